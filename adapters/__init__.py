@@ -1,0 +1,1 @@
+"""The built-in sources, found by entry point."""

@@ -1,0 +1,57 @@
+"""Errors whose message is for a person: it names the cause and the fix, and holds no secret.
+
+MirrorError
+├── UsageError          bad arguments or config (exit 2)
+├── NotFound            no such path or run (exit 1)
+├── StoreError          the repository or the log cannot be used (exit 3)
+├── Busy                another process holds the lock (exit 3)
+├── Stopped             the work was told to end (exit 3)
+└── SourceError         a source failed (exit 3)
+    ├── Transient       the same request may succeed shortly
+    ├── Changed         the bytes are no longer those of the listed version
+    └── Unreadable      this version of this item will never be served
+"""
+
+
+class MirrorError(Exception):
+    exit_code = 3
+
+
+class UsageError(MirrorError):
+    exit_code = 2
+
+
+class NotFound(MirrorError):
+    exit_code = 1
+
+
+class StoreError(MirrorError):
+    pass
+
+
+class Busy(MirrorError):
+    pass
+
+
+class Stopped(MirrorError):
+    pass
+
+
+class SourceError(MirrorError):
+    pass
+
+
+class Transient(SourceError):
+    def __init__(self, message: str, retry_after: float | None = None, *, throttled: bool = False) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+        self.throttled = throttled or retry_after is not None
+
+
+class Changed(SourceError):
+    def __init__(self, message: str = "It changed at the source while it was being fetched.") -> None:
+        super().__init__(message)
+
+
+class Unreadable(SourceError):
+    pass

@@ -1,0 +1,18 @@
+"""What rendering gives back."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Status = Literal["ok", "partial", "pending", "unreadable"]
+
+
+@dataclass(frozen=True, slots=True)
+class Rendered:
+    """`pending` means that some pages wait for transcription: the body is committed and the item is tried again."""
+
+    body: str
+    status: Status = "ok"
+    renderer: str | None = None  # such as "pdf/1"
+    reason: str | None = None
+    transcribed: str | None = None  # such as "pages 1-3 by rapidocr"
+    flags: tuple[str, ...] = ()

@@ -1,0 +1,83 @@
+"""Building blocks for a section of the config file, shared by the engine and the adapters."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, PlainValidator, ValidationInfo
+
+from mirror.acl import is_principal
+from mirror.errors import UsageError
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+
+
+class Settings(BaseModel):
+    """A section of the config. Validate with `context={"base": folder}` to say where relative paths start."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, coerce_numbers_to_str=True)
+
+
+@dataclass(frozen=True)
+class SecretValue:
+    """`file:PATH`, or text in which each `${NAME}` is an environment variable. Nothing is looked up until `reveal`."""
+
+    written: str = field(repr=False)
+    base: Path
+
+    def reveal(self) -> str:
+        text = re.sub(r"\$\{(\w+)\}", _variable, self.written)
+        if not self.written.startswith("file:"):
+            return text
+        path = self.base / Path(text.removeprefix("file:")).expanduser()
+        try:
+            return path.read_text(encoding="utf-8-sig").strip()
+        except (OSError, UnicodeError) as error:
+            cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
+            raise UsageError(f"Cannot read the secret in {path}: {cause}. Fix the file or the config.") from None
+
+
+def _variable(match: re.Match[str]) -> str:
+    if not (value := os.environ.get(match[1])):
+        raise UsageError(f"The config needs the environment variable {match[1]}, which is not set. Set it.")
+    return value
+
+
+def _base(info: ValidationInfo) -> Path:
+    return Path((info.context or {}).get("base", "."))
+
+
+def _secret(value: object, info: ValidationInfo) -> SecretValue:
+    if not isinstance(value, str) or not value:
+        raise ValueError("write it as text in quotes, as ${ENV_VAR} or as file:PATH")
+    return SecretValue(value, _base(info))
+
+
+def _path(value: Path, info: ValidationInfo) -> Path:
+    return _base(info) / value.expanduser()
+
+
+def parse_duration(value: object) -> timedelta:
+    if isinstance(value, timedelta):
+        return value
+    match = re.fullmatch(r"(\d{1,6}(?:\.\d+)?) ?([smhdw])", str(value).strip().lower())
+    if match is None:
+        raise ValueError("write a number and a unit, such as 30s, 5m, 12h or 7d")
+    return timedelta(seconds=float(match[1]) * _SECONDS[match[2]])
+
+
+def _principal(value: str) -> str:
+    if not is_principal(value) or re.search(r",\s*(user|group|owners|email):", value):
+        raise ValueError(
+            f"{value!r} is not one principal; write user:ID, group:ID, owners:ID, email:ADDRESS, members or everyone"
+        )
+    return value.lower() if value.startswith("email:") else value
+
+
+Secret = Annotated[SecretValue, PlainValidator(_secret)]
+ConfigPath = Annotated[Path, AfterValidator(_path)]
+Duration = Annotated[timedelta, BeforeValidator(parse_duration)]
+Principal = Annotated[str, AfterValidator(_principal)]

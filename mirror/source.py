@@ -1,0 +1,213 @@
+"""The adapter contract. An adapter reports what a source holds; the engine owns the tree.
+
+A *scope* is a part of a source that is listed as a unit and can fail alone: a drive, a space, a table.
+An item is known by its scope and id. Within a cycle the order of events is free, and an id's last event wins.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, Generic, Protocol, TypeVar
+
+from mirror.acl import UNKNOWN, Acl
+from mirror.retry import Pacer
+from mirror.settings import Settings
+
+
+@dataclass(frozen=True, slots=True)
+class Access:
+    """How an item's readers follow from its parent's. A source's `readers` and `rules` narrow the result further."""
+
+    acl: Acl
+    inherits: bool
+
+    @classmethod
+    def replace(cls, acl: Acl) -> "Access":
+        """Exactly these readers, whoever may read the parent."""
+        return cls(acl, inherits=False)
+
+    @classmethod
+    def narrow(cls, acl: Acl) -> "Access":
+        """Those of the parent's readers who also pass `acl`."""
+        return cls(acl, inherits=True)
+
+
+INHERIT = Access.narrow(Acl())
+UNKNOWN_ACCESS = Access.narrow(UNKNOWN)
+
+
+class Kind(StrEnum):
+    FOLDER = "folder"  # children, no text
+    FILE = "file"  # text, no children
+    PAGE = "page"  # both
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Item:
+    """The present state of one item. Reporting an unchanged item again is harmless."""
+
+    scope: str = ""
+    id: str
+    parent: str | None = None  # None: directly below the source's folder
+    parent_scope: str | None = None  # only where the parent is in another scope
+    name: str  # as people know it; the engine escapes it
+    kind: Kind = Kind.FILE
+    access: Access
+    version: str = ""  # the change key of the text: the bytes are fetched again when it differs
+    probe: str = ""  # for a weak `version`: also prompts a fetch, but stays out of the header
+    title: str | None = None  # the name, if None
+    url: str | None = None  # for people; never a link that carries a credential
+    modified: str | None = None  # ISO 8601, UTC
+    size: int | None = None  # lets the engine refuse an oversized file unfetched
+    format: str | None = None  # a file extension without the dot; the name's own, if None
+    text: str | None = None  # Markdown that came with the listing; `fetch` is then not called
+    ref: str = ""  # the adapter's own note, kept in sync state only and handed back unchanged
+
+
+@dataclass(frozen=True, slots=True)
+class Removed:
+    """A tombstone. What is still below the item when the cycle's listing ends goes too. An unknown id is ignored."""
+
+    scope: str
+    id: str
+
+
+@dataclass(frozen=True, slots=True)
+class Listed:
+    """Every item of the scope was reported in this cycle, so any other is gone."""
+
+    scope: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Scopes:
+    """All scopes that exist and are configured, failed ones included. Any other goes, with its items and cursor."""
+
+    scopes: frozenset[str]
+
+
+@dataclass(frozen=True, slots=True)
+class ScopeFailed:
+    """The scope keeps its items and cursor, and nothing of it is fetched. What was reported of it can only narrow."""
+
+    scope: str
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Members:
+    """Who one of the source's own principals, `<source id>/…`, stands for. May nest. With no members it is dropped."""
+
+    principal: str
+    members: frozenset[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Cursor:
+    """Where a scope's next listing starts: any JSON value. It is kept only together with the cycle's commit."""
+
+    scope: str
+    value: Any
+
+
+@dataclass(frozen=True, slots=True)
+class Coverage:
+    """Which parts of each item the config lets in (columns) or keeps out (macros). Report it before any item.
+
+    When `included` loses an entry or `excluded` gains one, readers lose the source's older text and history.
+    The adapter must also change the `version` of the items concerned.
+    """
+
+    included: frozenset[str] = frozenset()
+    excluded: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True, slots=True)
+class Notice:
+    """A line for `mirror status`, shown until the next cycle. With `attention`, the exit code is 3."""
+
+    text: str
+    attention: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class PermissionsAsOf:
+    """For a source that rereads some permissions only on a timer: when the oldest was read, in epoch seconds."""
+
+    time: float
+
+
+Event = Item | Removed | Listed | Scopes | ScopeFailed | Members | Cursor | Coverage | Notice | PermissionsAsOf
+
+
+class Known(Protocol):
+    """What earlier cycles kept; this cycle's events do not show here. Use it only from within `changes`."""
+
+    def cursor(self, scope: str = "") -> Any:
+        """None asks for a complete listing: a first cycle, `--full`, or lost state."""
+
+    def item(self, scope: str, id: str) -> Item | None: ...
+
+    def items(self, scope: str) -> Iterator[Item]: ...
+
+    def children(self, scope: str, id: str) -> Iterator[Item]: ...
+
+    def refs(self, scope: str) -> Iterator[tuple[str, str]]:
+        """The id and `ref` of each item, far faster than `items`."""
+
+    def members(self) -> Mapping[str, frozenset[str]]:
+        """The source's own principals as committed. Unlike the above, it survives the loss of sync state."""
+
+    def has_documents(self, scope: str = "") -> bool:
+        """Whether the mirror holds a document of the scope. It survives the loss of sync state too."""
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """One line of `mirror check`. A failed one says what to fix."""
+
+    ok: bool
+    text: str
+
+
+class Source(Protocol):
+    def changes(self, known: Known) -> Iterator[Event]:
+        """Report what changed, or everything. Raise `SourceError` to fail the cycle; nothing is then deleted.
+
+        Read an item's permissions no earlier than its version, so that text never meets an older ACL.
+        """
+
+    def fetch(self, item: Item) -> Iterator[bytes]:
+        """Yield the bytes of exactly `item.version`, else raise `Changed`, at the latest after the last chunk.
+
+        `Unreadable` makes a placeholder until the version changes; any other `SourceError` leaves the item pending.
+        The message reaches the document's header. Called from several threads, also while `changes` runs.
+        """
+
+    def check(self) -> Iterator[Finding]:
+        """Try the credentials and rights, changing nothing."""
+
+    def close(self) -> None: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    source_id: str
+    pacer: Pacer = field(default_factory=Pacer)
+    has_readers: bool = False  # whether the config gives this source `readers`
+
+
+S = TypeVar("S", bound=Settings)
+
+
+@dataclass(frozen=True)
+class SourceType(Generic[S]):
+    """What an entry point in `knowledge_mirror.sources` names.
+
+    Every command imports it to check the config, so import the vendor's SDK inside `open`.
+    """
+
+    settings: type[S]
+    open: Callable[[S, Context], Source]
+    needs_readers: bool = False
+    fetch_workers: int = 8  # 0 for a local source: small files are then read by the cycle's own thread
