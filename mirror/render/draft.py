@@ -1,0 +1,55 @@
+"""What a format module gives back: plain values that can travel between processes."""
+
+from dataclasses import dataclass, field
+
+from mirror.render import limits
+from mirror.render.markers import mark, seal
+
+
+class Refused(Exception):
+    """These bytes will never give text. The message, one stable sentence, becomes the placeholder's reason."""
+
+
+@dataclass(frozen=True, slots=True)
+class Picture:
+    """Pixels that may hold text which the draft lacks."""
+
+    image: bytes  # PNG or JPEG
+    page: int | None = None
+    whole_page: bool = False
+    known: str = ""  # text that the draft has at the same place; a transcript need not repeat it
+
+
+@dataclass(slots=True)
+class Draft:
+    """Blocks in reading order. A problem is one sentence on what is missing, and makes the document `partial`."""
+
+    blocks: list[str | Picture] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    _characters: int = 0
+    _pictures: int = 0
+    _picture_bytes: int = 0
+
+    def add(self, text: str) -> None:
+        room = limits.BODY_CHARACTERS - self._characters
+        if len(text) > room:
+            text = text[: text.rfind("\n", 0, room) + 1]
+            self._characters = limits.BODY_CHARACTERS
+            self.lacks(f"The text is cut at the limit of {limits.BODY_CHARACTERS:,} characters.")
+        else:
+            self._characters += len(text)
+        if text:
+            self.blocks.append(seal(text))
+
+    def add_picture(self, picture: Picture) -> None:
+        self._pictures += 1
+        self._picture_bytes += len(picture.image)
+        if self._pictures > limits.PICTURES or self._picture_bytes > limits.PICTURES_MB << 20:
+            self.add(mark("picture not transcribed"))
+            self.lacks(f"Pictures past the limit of {limits.PICTURES:,}, or of {limits.PICTURES_MB} MB, are not read.")
+        else:
+            self.blocks.append(picture)
+
+    def lacks(self, problem: str) -> None:
+        if problem not in self.problems:
+            self.problems.append(problem)

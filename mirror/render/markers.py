@@ -1,0 +1,66 @@
+"""Markers such as ⟦page 3⟧: our own voice in a body, which no document can imitate.
+
+`mark` writes a token that a document cannot know. `seal`, in the same process, escapes every bracket that came from
+the document and only then turns the tokens into brackets. A format module therefore has nothing to remember.
+"""
+
+import re
+import secrets
+
+_OPEN, _CLOSE = (f"\ufdd0{secrets.token_hex(8)}\ufdd1" for _ in range(2))
+HIDDEN = "⟦hidden⟧"
+
+_CONTROLS = bytes([*range(9), *range(11, 32), 127])
+_LINE_END = re.compile("\r\n?|[\v\f\x85\u2028\u2029]")
+_CONTROL = re.compile("[\x00-\x08\x0e-\x1f\x7f]")
+_SPECIAL = re.compile(
+    "[⟦⟧〚〛\ud800-\udfff\u180e\u200b-\u200f\u202d\u202e\u2060-\u2064\ufe00-\ufe0f\ufeff\U000e0000-\U000e01ef]+"
+)
+_BRACKET = re.compile("[⟦⟧〚〛]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+# Short runs of joiners and selectors are spelling and emoji; long ones, and tags outside a flag, can carry a message.
+_INVISIBLE = re.compile(
+    "(?P<flag>(?<=\U0001f3f4)[\U000e0061-\U000e007a]{5}\U000e007f)"
+    "|(?P<tags>[\U000e0000-\U000e007f]+)"
+    "|[\u180e\u200b-\u200f\u2060-\u2064\ufe00-\ufe0f\ufeff\U000e0100-\U000e01ef]{6,}|[\u202d\u202e]"
+)
+
+
+def mark(label: str) -> str:
+    return f"{_OPEN}{' '.join(label.split())}{_CLOSE}"
+
+
+def hidden(text: str) -> str:
+    """Text that a person would not see. It raises the flag `hidden-text`."""
+    return f"{mark('hidden')}{text}{mark('/hidden')}"
+
+
+def seal(text: str) -> str:
+    """Valid Unicode with LF line ends, no control characters, invisible text spelt out, and only our own markers."""
+    if text.isascii():
+        raw = text.encode()
+        return text if len(raw.translate(None, _CONTROLS)) == len(raw) else _without_controls(text)
+    text = _SPECIAL.sub(_spell_out, _without_controls(text))
+    return text.replace(_OPEN, "⟦").replace(_CLOSE, "⟧")
+
+
+def _without_controls(text: str) -> str:
+    return _CONTROL.sub(_control_picture, _LINE_END.sub("\n", text))
+
+
+def _control_picture(match: re.Match[str]) -> str:
+    return "␡" if match[0] == "\x7f" else chr(0x2400 + ord(match[0]))
+
+
+def _spell_out(match: re.Match[str]) -> str:
+    before = match.string[match.start() - 1 : match.start()] if match.start() else ""
+    text = _INVISIBLE.sub(_reveal, before + match[0])[len(before) :]
+    return _SURROGATE.sub("\ufffd", _BRACKET.sub(lambda bracket: f"&#x{ord(bracket[0]):X};", text))
+
+
+def _reveal(match: re.Match[str]) -> str:
+    if match["flag"]:
+        return match[0]
+    if match["tags"]:
+        return hidden(_without_controls("".join(chr(ord(tag) - 0xE0000) for tag in match[0])))
+    return hidden(" ".join(f"U+{ord(character):04X}" for character in match[0]))
