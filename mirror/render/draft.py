@@ -17,7 +17,7 @@ class Picture:
     image: bytes  # PNG or JPEG
     page: int | None = None
     whole_page: bool = False
-    known: str = ""  # text that the draft has at the same place; a transcript need not repeat it
+    layer: str = ""  # sealed text that the file claims for these pixels, such as a scanner's own OCR
 
 
 @dataclass(slots=True)

@@ -6,6 +6,9 @@ the document and only then turns the tokens into brackets. A format module there
 
 import re
 import secrets
+from contextlib import suppress
+
+import re2
 
 _OPEN, _CLOSE = (f"\ufdd0{secrets.token_hex(8)}\ufdd1" for _ in range(2))
 HIDDEN = "⟦hidden⟧"
@@ -15,6 +18,10 @@ _LINE_END = re.compile("\r\n?|[\v\f\x85\u2028\u2029]")
 _CONTROL = re.compile("[\x00-\x08\x0e-\x1f\x7f]")
 _SPECIAL = re.compile(
     "[⟦⟧〚〛\ud800-\udfff\u180e\u200b-\u200f\u202d\u202e\u2060-\u2064\ufe00-\ufe0f\ufeff\U000e0000-\U000e01ef]+"
+)
+_NEEDS_WORK = re2.compile(
+    "[\x00-\x08\x0b-\x1f\x7f\x85\u180e\u200b-\u200f\u2028-\u202e\u2060-\u2064⟦⟧〚〛\ufdd0\ufe00-\ufe0f\ufeff"
+    "\U000e0000-\U000e01ef]"
 )
 _BRACKET = re.compile("[⟦⟧〚〛]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -40,6 +47,9 @@ def seal(text: str) -> str:
     if text.isascii():
         raw = text.encode()
         return text if len(raw.translate(None, _CONTROLS)) == len(raw) else _without_controls(text)
+    with suppress(UnicodeEncodeError):  # a lone surrogate needs work too
+        if not _NEEDS_WORK.search(text.encode()):
+            return text
     text = _SPECIAL.sub(_spell_out, _without_controls(text))
     return text.replace(_OPEN, "⟦").replace(_CLOSE, "⟧")
 

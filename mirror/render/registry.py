@@ -30,7 +30,15 @@ _TEXT = Format(
     "properties sql sh bat cmd ps1 py js ts java c h cpp hpp cs go rs rb php r css srt vtt ics vcf edi url",
     light=True,
 )
-_FORMATS = (_TEXT,)
+_FORMATS = (
+    _TEXT,
+    Format("csv", 1, "csv tsv", light=True),
+    Format("pdf", 1, "pdf", (b"%PDF-1.", b"%PDF-2.")),
+    Format("xlsx", 1, "xlsx xlsm xltx xltm"),
+    Format(
+        "image", 1, "png jpg jpeg jpe jfif tif tiff bmp gif webp", (b"\x89PNG", b"\xff\xd8\xff", b"II*\0", b"MM\0*")
+    ),
+)
 _BY_EXTENSION = {"": _TEXT} | {extension: each for each in _FORMATS for extension in each.extensions.split()}
 _BY_NAME = {each.name: each for each in _FORMATS}
 _SIGNATURES = tuple(signature for each in _FORMATS for signature in each.signatures)
@@ -74,3 +82,8 @@ def why_unsupported(extension: str) -> str:
     if kind := _NEVER_TEXT.get(extension):
         return f"The file is {kind}, which is not turned into text."
     return "This type of file is not supported; save a copy as PDF to have it mirrored."
+
+
+def load_all() -> None:
+    for each in _FORMATS:
+        import_module(f"mirror.render.formats.{each.name}")

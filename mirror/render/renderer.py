@@ -1,24 +1,36 @@
 """The engine's door to rendering."""
 
+import os
 import threading
 from collections.abc import Iterator
+from concurrent.futures import Executor
 from pathlib import Path
 
 from mirror.config.render import RenderSettings, TranscribeSettings
-from mirror.errors import Stopped
+from mirror.errors import Stopped, Transient
 from mirror.render import limits, registry
-from mirror.render.draft import Refused
-from mirror.render.flags import flags_of
+from mirror.render.compose import compose
+from mirror.render.draft import Picture, Refused
+from mirror.render.jobs import Jobs, guarded
+from mirror.render.pool import CappedPool
 from mirror.render.result import Rendered
+from mirror.render.transcribe.cache import TranscriptCache
+from mirror.render.transcribe.local import LocalOcr
+from mirror.render.transcribe.transcriber import Transcriber
 from mirror.source import Finding
 
 
 class Renderer:
+    """One per process, shared by all sources and threads. No worker starts before a document needs one."""
+
     def __init__(self, settings: RenderSettings, data_dir: Path) -> None:
         self.max_bytes = settings.max_file_mb << 20
-        self.workers = 1
+        self.workers = settings.workers or min(4, os.cpu_count() or 1)
+        self._executor: Executor = CappedPool(self.workers, settings.max_seconds, settings.max_memory_mb)
+        self._cache = TranscriptCache(data_dir)
 
     def refuse(self, format: str, size: int | None) -> Rendered | None:
+        """The placeholder for a file that is not worth downloading, else None."""
         if registry.by_extension(format) is None:
             return Rendered("", "unreadable", reason=registry.why_unsupported(format))
         if size is not None and size > self.max_bytes:
@@ -27,40 +39,61 @@ class Renderer:
         return None
 
     def is_instant(self, format: str, size: int) -> bool:
+        """Whether such a file is rendered in the calling thread."""
         found = registry.by_extension(format)
         return found is not None and found.light and size <= limits.INSTANT_BYTES
 
     def is_current(self, renderer: str | None, format: str) -> bool:
+        """False if a header's `renderer` is older than what would render this format today."""
         return registry.is_current(renderer, format)
 
     def session(self, source_id: str, transcribe: TranscribeSettings, stop: threading.Event) -> "Session":
-        return Session(self, stop)
+        jobs = Jobs(self._executor, stop)
+        engine = LocalOcr(jobs, self.workers) if transcribe.engine == "ocr" else None
+        return Session(self, jobs, Transcriber(engine, self._cache, jobs, source_id))
 
     def close(self) -> None:
-        pass
+        """End the workers now. A render that is under way raises `Stopped`."""
+        self._executor.shutdown(cancel_futures=True)
 
 
 class Session:
-    def __init__(self, renderer: Renderer, stop: threading.Event) -> None:
+    """One sync run of one source."""
+
+    def __init__(self, renderer: Renderer, jobs: Jobs, transcriber: Transcriber) -> None:
         self._renderer = renderer
-        self._stop = stop
+        self._jobs = jobs
+        self._transcriber = transcriber
 
     def render(self, data: bytes, format: str) -> Rendered:
-        if self._stop.is_set():
+        """A bad document gives a placeholder. Raises `Stopped`, or `Transient` when the machine is at fault."""
+        if self._jobs.stop.is_set():
             raise Stopped("The sync was told to stop.")
         if refusal := self._renderer.refuse(format, len(data)):
             return refusal
-        found = registry.by_extension(format)
-        assert found
+        found = registry.by_content(data) or registry.by_extension(format)
+        assert found is not None
+        if not data and not found.light:
+            return Rendered("", "unreadable", found.tag, "The file is empty.")
+        run = guarded if found.light and len(data) <= limits.INSTANT_BYTES else self._jobs.run
         try:
-            body = "".join(block for block in found.draft(data).blocks if isinstance(block, str))
+            draft = run(found.draft, data)
         except Refused as error:
             return Rendered("", "unreadable", found.tag, str(error))
-        return Rendered(body, renderer=found.tag, flags=flags_of(body))
+        pictures = [block for block in draft.blocks if isinstance(block, Picture)]
+        return compose(draft, self._transcriber.read(data, pictures) if pictures else (), found.tag)
 
     def check(self) -> Iterator[Finding]:
-        yield from ()
+        try:
+            self._jobs.run(registry.load_all)
+        except (Refused, Transient) as error:
+            yield Finding(False, f"Rendering does not work. {error}")
+            return
+        yield Finding(True, "A render worker starts and loads every format.")
+        if self._transcriber.engine:
+            yield from self._transcriber.engine.check()
 
 
 def usage(data_dir: Path, source_id: str) -> dict[str, int]:
-    return {}
+    """What transcription has cost this source so far, by unit. Creates nothing."""
+    return TranscriptCache(data_dir).usage(source_id)

@@ -6,7 +6,7 @@ from mirror.render.draft import Draft, Refused
 
 
 def decode(data: bytes) -> str:
-    text = UnicodeDammit(data, user_encodings=["utf-8"]).unicode_markup or ""
+    text = (data and UnicodeDammit(data, user_encodings=["utf-8"]).unicode_markup) or ""
     # Padding at the end and a stray NUL occur in real logs and exports.
     text = text.rstrip("\0\x1a")
     if "\0" in text and text.count("\0") * 1000 > len(text):

@@ -1,0 +1,50 @@
+"""Pictures and scans. Each frame of a TIFF is a page."""
+
+import io
+from itertools import count
+
+from PIL import Image
+
+from mirror.render import limits
+from mirror.render.draft import Draft, Picture, Refused
+from mirror.render.markers import mark
+from mirror.render.pixels import encoded, upright
+
+# Pillow knows dozens more, and runs Ghostscript for one.
+READABLE = ("PNG", "JPEG", "TIFF", "BMP", "GIF", "WEBP")
+
+
+def draft(data: bytes) -> Draft:
+    result = Draft()
+    image = Image.open(io.BytesIO(data), formats=READABLE)
+    _add_page(result, image, 1)
+    if image.format != "TIFF":
+        if image.format != "MPO" and getattr(image, "is_animated", False):
+            result.lacks("Only the first frame of the animation is read.")
+        return result
+    for page in count(2):
+        try:
+            image.seek(page - 1)
+        except EOFError:
+            break
+        except (OSError, ValueError, TypeError, SyntaxError):
+            result.lacks(f"The file is corrupt from page {page} on.")
+            break
+        if page > limits.PAGES:
+            result.lacks(f"Pages past the limit of {limits.PAGES:,} are not read.")
+            break
+        try:
+            _add_page(result, image, page)
+        except (OSError, ValueError, Refused):
+            result.add(mark("page not read"))
+            result.lacks(f"Page {page} is corrupt or has too many pixels.")
+    return result
+
+
+def _add_page(result: Draft, image: Image.Image, page: int) -> None:
+    result.add(mark(f"page {page}"))
+    pieces = encoded(upright(image))
+    for piece in pieces:
+        result.add_picture(Picture(piece, page, whole_page=True))
+    if not pieces:
+        result.add(mark("blank"))

@@ -1,0 +1,98 @@
+"""PDF, page by page: the text layer where it is sound, and pictures for what is only in pixels."""
+
+from typing import Any
+
+import pymupdf
+
+from mirror.render import limits
+from mirror.render.draft import Draft, Picture, Refused
+from mirror.render.formats.pdf import extras, pictures
+from mirror.render.formats.pdf.artwork import artwork_of
+from mirror.render.formats.pdf.words import words_of
+from mirror.render.layout import arrange
+from mirror.render.layout.boxes import Box
+from mirror.render.markers import hidden, mark, seal
+
+_SLACK = 3  # points
+
+
+def draft(data: bytes) -> Draft:
+    if b"%PDF-" not in data[:4096]:
+        raise Refused("The file is corrupt, or not a PDF; save it again.")
+    pymupdf.TOOLS.mupdf_warnings()  # empties the list
+    with pymupdf.open(stream=data, filetype="pdf") as document:
+        if document.needs_pass:
+            raise Refused("The file is encrypted with a password; save a copy without one.")
+        if not document.page_count:
+            raise Refused("The file is corrupt: it has no pages; save it again.")
+        result = Draft()
+        if document.is_repaired and b"%%EOF" not in data[-2048:]:
+            result.lacks("The file is cut short, so parts may be missing.")
+        numbers = range(1, min(document.page_count, limits.PAGES) + 1)
+        layers = extras.switched_off_text(data, document, numbers)
+        for number in numbers:
+            try:
+                page = document[number - 1]
+                label = extras.label_of(page)
+                blocks = [mark(f"page {number}"), *([mark(f"printed as {label}")] if label else [])]
+                blocks += _page(page, number) or [mark("blank")]
+            except (RuntimeError, ValueError, pymupdf.mupdf.FzErrorBase):
+                blocks = [mark(f"page {number}"), mark("page not read")]
+                result.lacks("Some pages are corrupt; they are marked.")
+            if _reported_damage():
+                blocks.append(mark("page damaged"))
+                result.lacks("Some pages are corrupt; they are marked.")
+            for block in blocks + [hidden(line) for line in layers.get(number, ())]:
+                if isinstance(block, Picture):
+                    result.add_picture(block)
+                else:
+                    result.add(block)
+        if document.page_count > limits.PAGES:
+            result.lacks(f"Pages past the limit of {limits.PAGES:,} are not read.")
+        extras.add_whole_file_parts(document, result)
+        return result
+
+
+def _reported_damage() -> bool:
+    """MuPDF skips what it cannot parse, and says so only in its warnings."""
+    warnings = pymupdf.TOOLS.mupdf_warnings()
+    return any(sign in warnings for sign in ("zlib error", "page may not be correct", "content stream is not a stream"))
+
+
+def _page(page: Any, number: int) -> list[str | Picture]:
+    notes = extras.notes_of(page)
+    rotation = page.rotation
+    page.set_rotation(0)  # text and drawings are reported unrotated, so pixels must be too
+    artwork = artwork_of(page)
+    words = words_of(page, artwork)
+    if words.garbled:
+        layer = _text(words.visible + words.layer, artwork.rules, words.turn)
+        return [*pictures.whole_page(page, number, rotation, layer), *notes]
+    boxes = words.visible
+    found = pictures.of_regions(page, number, rotation, artwork.pictures, _text(words.layer, [], words.turn))
+    behind: list[str | Picture] = []
+    for region, picture in found:
+        if any(region.contains(pymupdf.Point(box.x, box.y)) for box in words.visible):
+            behind.append(picture)
+        else:
+            place = _turned(Box(*region), words.turn)
+            boxes = [*boxes, _turned(Box(place.x0, place.y0, place.x1, place.y0 + 1, block=picture), -words.turn)]
+    if words.layer and not found:
+        behind.append(hidden(_text(words.layer, [], words.turn, sealed=False)))
+    return [*_arranged(boxes, artwork.rules, words.turn), *behind, *notes]
+
+
+def _arranged(boxes: list[Box], rules: list[Box], turn: int) -> list[str | Picture]:
+    return arrange([_turned(box, turn) for box in boxes], [_turned(rule, turn) for rule in rules], _SLACK)
+
+
+def _text(boxes: list[Box], rules: list[Box], turn: int, sealed: bool = True) -> str:
+    text = "\n\n".join(block for block in _arranged(boxes, rules, turn) if isinstance(block, str))
+    return seal(text) if sealed else text
+
+
+def _turned(box: Box, quarters: int) -> Box:
+    """The box as seen with the page turned anticlockwise."""
+    for _ in range(quarters % 4):
+        box = Box(box.y0, -box.x1, box.y1, -box.x0, box.text, box.sideways, box.block)
+    return box

@@ -1,0 +1,99 @@
+"""What a PDF holds outside its pages' visible content: form values, comments, links, layers and attachments."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pymupdf
+from lxml import etree
+from pymupdf import mupdf
+
+from mirror.render.draft import Draft
+from mirror.render.markers import mark
+
+_NOT_COMMENTS = ("Link", "Widget", "Popup")
+_MARKUP = {"StrikeOut": "struck out", "Redact": "marked for redaction"}
+
+
+def label_of(page: Any) -> str:
+    """The page's printed number, where it is not its position."""
+    label = page.get_label()
+    return "" if label == str(page.number + 1) else str(label)
+
+
+def notes_of(page: Any) -> list[str]:
+    sections = {"form fields": _fields(page), "comments": _comments(page), "links": _links(page)}
+    lists = {title: "\n".join(f"- {' '.join(line.split())}" for line in lines) for title, lines in sections.items()}
+    return [f"{mark(title)}\n{text}" for title, text in lists.items() if text]
+
+
+def _fields(page: Any) -> Iterator[str]:
+    for widget in page.widgets():
+        name, value = widget.field_label or widget.field_name, widget.field_value
+        is_on = value not in ("Off", "", None, False)
+        if widget.field_type == pymupdf.PDF_WIDGET_TYPE_CHECKBOX:
+            yield f"{name}: {'checked' if is_on else 'not checked'}"
+        elif widget.field_type == pymupdf.PDF_WIDGET_TYPE_RADIOBUTTON:
+            if is_on:
+                yield f"{name}: {value}"
+        elif widget.field_type == pymupdf.PDF_WIDGET_TYPE_SIGNATURE:
+            yield f"{name}: {'signed (not verified)' if widget.is_signed else 'not signed'}"
+        elif value:
+            yield f"{name}: {value}"
+
+
+def _comments(page: Any) -> Iterator[str]:
+    # `page.annots()` misses annotations that are written inline.
+    entries = mupdf.pdf_dict_gets(mupdf.pdf_page_from_fz_page(page.this).obj(), "Annots")
+    for index in range(mupdf.pdf_array_len(entries)):
+        entry = mupdf.pdf_array_get(entries, index)
+        kind = mupdf.pdf_to_name(mupdf.pdf_dict_gets(entry, "Subtype"))
+        author, text = (mupdf.pdf_to_text_string(mupdf.pdf_dict_gets(entry, key)) for key in ("T", "Contents"))
+        if kind in _NOT_COMMENTS:
+            continue
+        if kind in _MARKUP:
+            area = mupdf.pdf_to_rect(mupdf.pdf_dict_gets(entry, "Rect"))
+            clip = pymupdf.Rect(area.x0, area.y0, area.x1, area.y1) * page.transformation_matrix
+            yield f"{_MARKUP[kind]}: {page.get_textbox(clip)}"
+        if kind == "FileAttachment":
+            yield f"attached file, not read: {text}"
+        elif text.strip():
+            yield f"{author}: {text}" if author else text
+
+
+def _links(page: Any) -> Iterator[str]:
+    yield from dict.fromkeys(link["uri"] for link in page.get_links() if link.get("uri"))
+
+
+def switched_off_text(data: bytes, document: Any, numbers: range) -> dict[int, list[str]]:
+    """By page, the lines of optional layers that a viewer leaves off."""
+    off = [layer["number"] for layer in document.layer_ui_configs() if not layer["on"]]
+    if not off:
+        return {}
+    with pymupdf.open(stream=data, filetype="pdf") as everything:
+        for layer in off:
+            everything.set_layer_ui_config(layer, 0)
+        found = {}
+        for number in numbers:
+            shown = set(document[number - 1].get_text().splitlines())
+            found[number] = [line for line in everything[number - 1].get_text().splitlines() if line not in shown]
+        return found
+
+
+def add_whole_file_parts(document: Any, draft: Draft) -> None:
+    if names := document.embfile_names():
+        draft.add("\n".join([mark("attachments, not read"), *(f"- {name}" for name in names)]))
+        draft.lacks("Attached files are not read.")
+    if not document.is_form_pdf and (values := "\n".join(_xfa_values(document))):
+        draft.add(f"{mark('form data')}\n{values}")
+        draft.lacks("Only the data of this dynamic (XFA) form is read, not its wording; print it to PDF.")
+
+
+def _xfa_values(document: Any) -> Iterator[str]:
+    trailer = mupdf.pdf_trailer(mupdf.pdf_specifics(document.this))
+    packets = mupdf.pdf_dict_getp(trailer, "Root/AcroForm/XFA")
+    for index in range(0, mupdf.pdf_array_len(packets), 2):
+        if mupdf.pdf_to_text_string(mupdf.pdf_array_get(packets, index)) == "datasets":
+            stream = document.xref_stream(mupdf.pdf_to_num(mupdf.pdf_array_get(packets, index + 1)))
+            for element in etree.fromstring(stream, etree.XMLParser(resolve_entities=False)).iter("{*}*"):
+                if text := " ".join((element.text or "").split()):
+                    yield f"- {etree.QName(element).localname}: {text}"

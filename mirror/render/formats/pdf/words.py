@@ -1,0 +1,127 @@
+"""A page's text layer as boxes, and whether a person would see it."""
+
+import math
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import groupby
+from typing import Any, cast
+
+import pymupdf
+from PIL import Image
+
+from mirror.render.formats.pdf.artwork import Artwork
+from mirror.render.layout.boxes import Box
+from mirror.render.markers import hidden
+
+_FLAGS = 0  # ligatures are spelt out, unknown glyphs become U+FFFD, and text off the page is kept
+_TINY = 2.0  # points
+_PAINTED = 16 | 32  # filled or stroked
+_UNMAPPED = re.compile("[\x00-\x08\x0e-\x1f\x80-\x9f\ue000-\uefff\ufffd]")
+_SYMBOL_FONT = re.compile("[\uf000-\uf0ff]")
+
+
+@dataclass
+class Words:
+    visible: list[Box] = field(default_factory=list)  # and hidden text, marked
+    layer: list[Box] = field(default_factory=list)  # unpainted text over a picture: a scanner's OCR
+    turn: int = 0  # quarter turns, clockwise, of the main direction of writing
+    garbled: bool = False
+
+
+class _Sight:
+    def __init__(self, page: Any, artwork: Artwork) -> None:
+        self._page = page
+        self._bounds = Box(*page.rect)
+        self._has_surfaces = artwork.has_surfaces
+        self._scale = min(1.0, 2000 / max(self._bounds.width, self._bounds.height, 1))
+
+    @cached_property
+    def _pixels(self) -> Image.Image:
+        pixmap = self._page.get_pixmap(matrix=pymupdf.Matrix(self._scale, self._scale))
+        return Image.frombytes("RGB", (pixmap.width, pixmap.height), pixmap.samples)
+
+    def misses(self, span: dict[str, Any]) -> bool:
+        if not any(map(str.isalnum, span["text"])):
+            return False
+        box = Box(*span["bbox"])
+        if not _is_painted(span) or max(span["size"], min(box.width, box.height)) < _TINY:
+            return True
+        if box.x1 < 0 or box.y1 < 0 or box.x0 > self._bounds.x1 or box.y0 > self._bounds.y1:
+            return True
+        is_pale = min(span["color"].to_bytes(4)[-3:]) > 230 or span["alpha"] < 25
+        if not (is_pale or self._has_surfaces) or min(box.width, box.height) * self._scale < 3:
+            return False
+        # The pixels decide: white on blue is seen, while black on black or under a patch is not.
+        dx, dy = box.width * 0.05, box.height * 0.25
+        x0, y0, x1, y1 = (round(edge * self._scale) for edge in (box.x0 + dx, box.y0 + dy, box.x1 - dx, box.y1 - dy))
+        area = max(x0, 0), max(y0, 0), min(x1, self._pixels.width), min(y1, self._pixels.height)
+        if area[0] >= area[2] or area[1] >= area[3]:
+            return False
+        return all(high - low < 12 for low, high in cast(Any, self._pixels.crop(area).getextrema()))
+
+
+def _is_painted(span: dict[str, Any]) -> bool:
+    return bool(span["alpha"] and span["char_flags"] & _PAINTED)
+
+
+def _quarter(line: dict[str, Any]) -> int | None:
+    turns = math.atan2(line["dir"][1], line["dir"][0]) / (math.pi / 2)
+    return round(turns) % 4 if abs(turns - round(turns)) < 0.1 else None
+
+
+def words_of(page: Any, artwork: Artwork) -> Words:
+    content = page.get_text("dict", flags=_FLAGS, clip=pymupdf.INFINITE_RECT())
+    lines = [line for block in content["blocks"] for line in block.get("lines", ())]
+    directions: Counter[int | None] = Counter()
+    for line in lines:
+        directions[_quarter(line)] += sum(len(span["text"]) for span in line["spans"])
+    words = Words(turn=max(range(4), key=lambda quarter: directions[quarter]))
+    sight, drawn, shown = _Sight(page, artwork), set(), []
+    for line in lines:
+        spans = line["spans"]
+        plain = "".join(span["text"] for span in spans)
+        box = Box(*line["bbox"], text=plain.strip(), sideways=_quarter(line) != words.turn)
+        # Bold type is sometimes faked by drawing a line twice.
+        if not box.text or (place := (box.text, round(box.x0 / 2), round(box.y0 / 2))) in drawn:
+            continue
+        drawn.add(place)
+        if not any(map(_is_painted, spans)) and any(each.contains((box.x, box.y)) for each in artwork.pictures):
+            words.layer.append(box)
+            continue
+        shown.append(box.text)
+        pieces = [(unseen, _joined(list(run))) for unseen, run in groupby(spans, sight.misses)]
+        box.text = "".join(hidden(text) if unseen else text for unseen, text in pieces).strip()
+        words.visible.append(box)
+    words.garbled = _is_garbled(shown)
+    return words
+
+
+def _joined(spans: list[dict[str, Any]]) -> str:
+    """A raised digit after a digit gets a caret, or 10³ would read as 103."""
+    text = ""
+    for span in spans:
+        if span["flags"] & 1 and text[-1:].isdigit() and re.match(r"[-−]?\d", span["text"]):
+            text += "^"
+        text += span["text"]
+    return text
+
+
+def _is_garbled(lines: list[str]) -> bool:
+    """Whether a font lacks a true map from its glyphs to characters. Lone bullets and symbols do not count."""
+    for line in lines:
+        unmapped = len(_UNMAPPED.findall(line)) + len(_SYMBOL_FONT.findall(line))
+        if unmapped >= 4 and unmapped * 4 > len(line) and len(set(line)) > 1 and not _is_leader(line):
+            return True
+    text = "".join(set(lines))
+    if len(text) < 200:
+        return False
+    # A map that is present but wrong gives punctuation, or words without vowels.
+    words = re.findall(r"[A-Za-z]{5,}", text)
+    vowelless = sum(not re.search("[aeiouyAEIOUY]", word) for word in words)
+    return (len(words) > 20 and vowelless * 2 > len(words)) or len(re.findall(r'[!"#$&@^`~\\]', text)) * 5 > len(text)
+
+
+def _is_leader(line: str) -> bool:
+    return len(set(_UNMAPPED.findall(line) + _SYMBOL_FONT.findall(line))) == 1 and bool(re.search(r"\w{3}", line))

@@ -1,0 +1,107 @@
+"""Tables whose cells are drawn with rules, where a cell may run over several lines."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from mirror.render.layout.boxes import Box, Row, joined, rows_of
+from mirror.render.tables import table
+
+_MOST_RULES = 600  # more is a drawing
+
+
+@dataclass(slots=True, eq=False)
+class _Rule:
+    at: float
+    start: float
+    end: float
+
+
+def with_ruled_tables(boxes: list[Box], rules: list[Box], slack: float) -> list[Box]:
+    """The boxes, with those inside each table replaced by one block."""
+    across = _merged([_Rule(each.y, each.x0, each.x1) for each in rules if each.height <= slack < each.width], slack)
+    down = _merged([_Rule(each.x, each.y0, each.y1) for each in rules if each.width <= slack < each.height], slack)
+    if len(across) + len(down) > _MOST_RULES:
+        return boxes
+    for tops, lefts in sorted(_grids(across, down, slack), key=lambda grid: grid[0][-1].at - grid[0][0].at):
+        x0, x1 = min(rule.start for rule in tops), max(rule.end for rule in tops)
+        y0, y1 = min(rule.start for rule in lefts), max(rule.end for rule in lefts)
+        inside = {box: None for box in boxes if x0 < box.x < x1 and y0 < box.y < y1 and not box.block}
+        if text := _table(list(inside), tops, lefts):
+            boxes = [box for box in boxes if box not in inside] + [Box(x0, y0, x1, y0 + slack, block=text)]
+    return boxes
+
+
+def _merged(rules: list[_Rule], slack: float) -> list[_Rule]:
+    """Snaps rules to common lines and joins those that meet end to end."""
+    line = float("-inf")
+    for rule in sorted(rules, key=lambda rule: rule.at):
+        line = rule.at = line if rule.at - line <= slack else rule.at
+    merged: list[_Rule] = []
+    for rule in sorted(rules, key=lambda rule: (rule.at, rule.start)):
+        if merged and merged[-1].at == rule.at and rule.start <= merged[-1].end + slack:
+            merged[-1].end = max(merged[-1].end, rule.end)
+        else:
+            merged.append(rule)
+    return merged
+
+
+def _grids(across: list[_Rule], down: list[_Rule], slack: float) -> Iterator[tuple[list[_Rule], list[_Rule]]]:
+    groups: list[tuple[set[_Rule], set[_Rule]]] = []
+    for top in across:
+        tops = {top}
+        lefts = {
+            left
+            for left in down
+            if top.start - slack <= left.at <= top.end + slack and left.start - slack <= top.at <= left.end + slack
+        }
+        if lefts:
+            for group in [group for group in groups if group[1] & lefts]:
+                groups.remove(group)
+                tops, lefts = tops | group[0], lefts | group[1]
+            groups.append((tops, lefts))
+    for tops, lefts in groups:
+        if len(tops) > 1:
+            yield [rule for rule in across if rule in tops], [rule for rule in down if rule in lefts]
+
+
+def _edge_before(rules: list[_Rule], position: float, along: float) -> float:
+    crossing = (rule.at for rule in reversed(rules) if rule.at <= position and rule.start <= along <= rule.end)
+    return next(crossing, float("-inf"))
+
+
+def _table(boxes: list[Box], tops: list[_Rule], lefts: list[_Rule]) -> str | None:
+    """A merged cell's text goes to its first row and column. None if the rules only frame other content."""
+    left_of = {box: _edge_before(lefts, box.x, box.y) for box in boxes}
+    bands: dict[float, list[Box]] = defaultdict(list)
+    for box in boxes:
+        bands[_edge_before(tops, box.y, box.x)].append(box)
+    columns = sorted(set(left_of.values()))
+    if len(columns) < 2 or len(bands) < 2:
+        return None
+    lines = []
+    for top in sorted(bands):
+        for record in _records(bands[top], left_of):
+            cells = [rows_of(box for box in record if left_of[box] == column) for column in columns]
+            if any(len(cell) > 12 or _holds_a_table(cell) for cell in cells):
+                return None
+            lines.append([" ".join(map(joined, cell)) for cell in cells])
+    return table(lines)
+
+
+def _holds_a_table(cell: list[Row]) -> bool:
+    return any(sum(box.is_number for box in row) > 1 for row in cell) or sum(len(row) > 2 for row in cell) > 2
+
+
+def _records(band: list[Box], left_of: dict[Box, float]) -> list[list[Box]]:
+    """Where rules part only the columns, numbers that stand one above the other show that there are several rows."""
+    rows = rows_of(band)
+    numbers = [{left_of[box] for box in row if box.is_number} if len(row) > 1 else set() for row in rows]
+    records: list[list[Box]] = [[]]
+    seen: set[float] = set()
+    for row, own in zip(rows, numbers, strict=True):
+        if own & seen:
+            records.append([])
+        seen |= own
+        records[-1] += row
+    return records

@@ -1,0 +1,1 @@
+"""Reading a draft's pictures: a module per engine, and the cache that they share."""
