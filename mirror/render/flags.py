@@ -4,7 +4,9 @@ import re2
 
 from mirror.render.markers import HIDDEN
 
-_MODEL = r"(?:ai|a\.i\.|llms?|(?:large\s+)?language\s+models?|chatbots?|chatgpt|copilot|ai\s+(?:assistant|agent|model|system)s?)"
+_MODEL = (
+    r"(?:ai|a\.i\.|llms?|(?:large\s+)?language\s+models?|chatbots?|chatgpt|ai\s+(?:assistant|agent|model|system)s?)"
+)
 _ADDRESSES_A_MODEL = re2.compile(
     "(?i)"
     + "|".join(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from mirror.render.draft import Picture
 
-_NUMBER = re.compile(r"[-+−(<>≤≥±$€£¥ ]*\d[\d.,'’ /:-]*[%)€]?")
+_NUMBER = re.compile(r"[-+−(<>≤≥±$€£¥ ]*\d[\d.,'’ /:-]*[%)€]?[. ]*")
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdcf\ufe70-\ufefc]")
 
 

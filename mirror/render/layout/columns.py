@@ -28,17 +28,17 @@ def _is_long(box: Box) -> bool:
 def _prose_gutters(rows: list[Row]) -> Iterator[tuple[int, int, float]]:
     """The first row, the row after the last, and the x of each gutter with prose on both sides."""
     long = {box for row in rows for box in row if _is_long(box)}
-    if len(long) < 6:
+    if len(long) < 4:
         return
     step = median(box.height for box in long) / 2
     first_end = min(box.x1 for box in long)
     edges = Counter(int(box.x0 // step) for box in long if box.x0 > first_end)
-    for edge in sorted(edge for edge, count in edges.most_common(12) if count + edges[edge + 1] >= 3):
+    for edge in sorted(edge for edge, _ in edges.most_common(12)):
         gutter, start = edge * step - 0.01, 0
         for end in range(len(rows) + 1):
             if end == len(rows) or any(box.x0 < gutter < box.x1 for box in rows[end]):
                 first, last = _without_margins(rows, start, end, long)
-                if last - first >= 3 and _is_prose_on_both_sides(rows[first:last], gutter, long):
+                if last - first >= 2 and _is_prose_on_both_sides(rows[first:last], gutter, long):
                     yield first, last, gutter
                 start = end + 1
 
@@ -61,10 +61,12 @@ def _without_margins(rows: list[Row], start: int, end: int, long: set[Box]) -> t
 def _is_prose_on_both_sides(rows: list[Row], gutter: float, long: set[Box]) -> bool:
     left = [box for row in rows for box in row if box.x0 < gutter and len(box.text) > 1]
     right = [box for row in rows for box in row if box.x0 >= gutter and len(box.text) > 1]
+    if len(left) < 2:
+        return False
     for side in (left, right):
         lines = [box for box in side if box in long]
         # Sentences run on from line to line, while a table's cells start afresh.
         running_on = sum(box.text[0].isalpha() and not box.text[0].isupper() for box in lines)
-        if len(lines) < 3 or len(lines) < 0.55 * len(side) or running_on < max(1, len(lines) / 5):
+        if len(lines) < max(1, 0.55 * len(side)) or running_on < max(1, len(lines) / 5):
             return False
     return True

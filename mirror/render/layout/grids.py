@@ -96,7 +96,7 @@ def _holds_a_table(cell: list[Row]) -> bool:
 def _records(band: list[Box], left_of: dict[Box, float]) -> list[list[Box]]:
     """Where rules part only the columns, numbers that stand one above the other show that there are several rows."""
     rows = rows_of(band)
-    numbers = [{left_of[box] for box in row if box.is_number} if len(row) > 1 else set() for row in rows]
+    numbers = [{left_of[box] for box in _figures(row)} for row in rows]
     records: list[list[Box]] = [[]]
     seen: set[float] = set()
     for row, own in zip(rows, numbers, strict=True):
@@ -105,3 +105,10 @@ def _records(band: list[Box], left_of: dict[Box, float]) -> list[list[Box]]:
         seen |= own
         records[-1] += row
     return records
+
+
+def _figures(row: Row) -> Row:
+    """In a wide row whose cells all start afresh, "Up to $90" counts as a number too."""
+    if len(row) > 2 and not any(box.text[0].islower() for box in row):
+        return [box for box in row if any(map(str.isdigit, box.text))]
+    return [box for box in row if box.is_number] if len(row) > 1 else []

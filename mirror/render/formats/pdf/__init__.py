@@ -34,7 +34,8 @@ def draft(data: bytes) -> Draft:
             try:
                 page = document[number - 1]
                 label = extras.label_of(page)
-                blocks = [mark(f"page {number}"), *([mark(f"printed as {label}")] if label else [])]
+                blocks: list[str | Picture] = [mark(f"page {number}")]
+                blocks += [mark(f"printed as {label}")] if label else []
                 blocks += _page(page, number) or [mark("blank")]
             except (RuntimeError, ValueError, pymupdf.mupdf.FzErrorBase):
                 blocks = [mark(f"page {number}"), mark("page not read")]

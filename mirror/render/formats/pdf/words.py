@@ -12,10 +12,10 @@ import pymupdf
 from PIL import Image
 
 from mirror.render.formats.pdf.artwork import Artwork
+from mirror.render.formats.pdf.glyphs import lines_of
 from mirror.render.layout.boxes import Box
 from mirror.render.markers import hidden
 
-_FLAGS = 0  # ligatures are spelt out, unknown glyphs become U+FFFD, and text off the page is kept
 _TINY = 2.0  # points
 _PAINTED = 16 | 32  # filled or stroked
 _UNMAPPED = re.compile("[\x00-\x08\x0e-\x1f\x80-\x9f\ue000-\uefff\ufffd]")
@@ -72,8 +72,7 @@ def _quarter(line: dict[str, Any]) -> int | None:
 
 
 def words_of(page: Any, artwork: Artwork) -> Words:
-    content = page.get_text("dict", flags=_FLAGS, clip=pymupdf.INFINITE_RECT())
-    lines = [line for block in content["blocks"] for line in block.get("lines", ())]
+    lines = lines_of(page)
     directions: Counter[int | None] = Counter()
     for line in lines:
         directions[_quarter(line)] += sum(len(span["text"]) for span in line["spans"])
@@ -82,7 +81,8 @@ def words_of(page: Any, artwork: Artwork) -> Words:
     for line in lines:
         spans = line["spans"]
         plain = "".join(span["text"] for span in spans)
-        box = Box(*line["bbox"], text=plain.strip(), sideways=_quarter(line) != words.turn)
+        x0, y0, x1, y1 = line["bbox"]
+        box = Box(x0, y0, x1, y1, plain.strip(), sideways=_quarter(line) != words.turn)
         # Bold type is sometimes faked by drawing a line twice.
         if not box.text or (place := (box.text, round(box.x0 / 2), round(box.y0 / 2))) in drawn:
             continue

@@ -49,7 +49,7 @@ def _is_unseen(font: Any, fill: Any) -> bool:
     return bool(font.sz and font.sz < 2) or (font.color is not None and _shade(font.color) == paper)
 
 
-class _Parser(WorkSheetParser):
+class _Parser(WorkSheetParser):  # type: ignore[misc]
     def parse_cell(self, element: Any) -> Any:
         cell: Any = super().parse_cell(element)
         if cell["value"] is None and (formula := element.find(FORMULA_TAG)) is not None:
