@@ -11,6 +11,8 @@ from mirror.render.result import Rendered, Status
 from mirror.render.transcribe.engine import Transcript
 from mirror.render.transcribe.transcriber import Unread
 
+_NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
+
 
 def compose(draft: Draft, readings: Sequence[Transcript | Unread], renderer: str) -> Rendered:
     """`readings` has one entry for each picture of the draft, in order."""
@@ -61,13 +63,24 @@ def _transcribed(picture: Picture, transcript: Transcript) -> str:
         # Scraps are a scanner's misreadings; a sentence that the pixels lack is hidden text.
         opening, closing = seal(hidden("\n")).split("\n")
         lines.append(_marker("only in the text layer"))
-        lines += [opening + line + closing if len(re.findall(r"\w{3,}", line)) > 3 else line for line in unseen]
+        seen = _trigrams(transcript.text)
+        for line in unseen:
+            is_hidden = len(re.findall(r"\w{3,}", line)) > 3 and _is_new(line, seen)
+            lines.append(opening + line + closing if is_hidden else line)
     return "\n".join(lines)
 
 
 def _not_in(transcript: str, layer: str) -> list[str]:
-    seen = _trigrams(transcript) if layer else set()
-    return [line for line in layer.split("\n") if len((own := _trigrams(line)) - seen) * 2 > len(own)]
+    """The layer's lines that are mostly missing from the transcript, or that have a number which it lacks."""
+    if not layer:
+        return []
+    seen, numbers = _trigrams(transcript), set(_NUMBER.findall(transcript))
+    return [line for line in layer.split("\n") if _is_new(line, seen) or not numbers.issuperset(_NUMBER.findall(line))]
+
+
+def _is_new(line: str, seen: set[str]) -> bool:
+    own = _trigrams(line)
+    return len(own - seen) * 2 > len(own)
 
 
 def _trigrams(text: str) -> set[str]:

@@ -131,3 +131,31 @@ def test_layout_neither_loses_nor_repeats_a_box(places, lines):
     rules = [Box(0, at * 15, 500, at * 15) if across else Box(at * 50, 0, at * 50, 130) for across, at in lines]
     text = "\n".join(arrange(boxes, rules, 3))
     assert [text.count(box.text) for box in boxes] == [1] * len(boxes)
+
+
+def test_letters_drawn_as_outlines_go_to_transcription(render, document):
+    document[0].insert_text((60, 60), "Certificate of conformance", fontsize=20)
+    with pymupdf.open(stream=document[0].get_svg_image(text_as_path=True).encode(), filetype="svg") as drawing:
+        assert "⟦picture not transcribed⟧" in render(drawing.convert_to_pdf(), "pdf").body
+
+
+def test_a_garbled_text_layer_goes_to_transcription(render, document):
+    document[0].insert_font("F", fontbuffer=pymupdf.Font("helv").buffer)
+    document[0].insert_text((60, 60), "Certificate of conformance", fontname="F")
+    document.xref_set_key(document[0].get_fonts()[0][0], "ToUnicode", "null")
+    result = render(document.tobytes(), "pdf")
+    assert result.status == "partial"
+    assert "⟦scan not transcribed⟧" in result.body
+    write_rows(document[0], [("Sound text stays exact, and is not sent to OCR",)] * 2, (60,))
+    body = render(document.tobytes(), "pdf").body
+    assert body.endswith("is not sent to OCR\n\n⟦picture not transcribed⟧\n")
+
+
+def test_printed_page_numbers_and_a_cropped_page(render, document):
+    page = document.new_page()
+    page.insert_text((150, 150), "Inside")
+    page.insert_text((20, 20), "Outside")
+    page.set_cropbox((100, 100, 400, 400))
+    document.set_page_labels([{"startpage": 1, "prefix": "A-", "style": "D"}])
+    body = render(document.tobytes(), "pdf").body
+    assert body.endswith("⟦page 2⟧\n\n⟦printed as A-1⟧\n\n⟦hidden⟧Outside⟦/hidden⟧\n\nInside\n")

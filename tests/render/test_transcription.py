@@ -11,6 +11,8 @@ from PIL import Image, ImageDraw, ImageFont
 from mirror.config.render import TranscribeSettings
 from mirror.errors import StoreError
 from mirror.render import usage
+from mirror.render.compose import compose
+from mirror.render.draft import Draft, Picture
 from mirror.render.transcribe.cache import TranscriptCache
 from mirror.render.transcribe.engine import Transcript
 
@@ -100,3 +102,16 @@ def test_a_newer_cache_is_refused(tmp_path):
         database.execute("PRAGMA user_version = 2")
     with pytest.raises(StoreError, match="newer release"):
         usage(tmp_path, "a")
+
+
+@pytest.mark.parametrize("kept", [0.55, 0.8, 0.97])
+def test_a_tiff_that_is_cut_short_says_so(render, kept):
+    data = saved(picture("One"), "TIFF", save_all=True, append_images=[picture("Two")], compression="tiff_lzw")
+    assert "corrupt" in render(data[: int(len(data) * kept)], "tif").reason
+
+
+def test_a_number_on_which_layer_and_transcript_differ_is_kept():
+    draft = Draft([Picture(b"", 1, True, layer="Hardness measured 58.5 HRC\nBatch 7")])
+    result = compose(draft, [Transcript("Hardness measured 53.5 HRC\nBatch 7", "e")], "pdf/1")
+    assert result.body.endswith("⟦only in the text layer⟧\nHardness measured 58.5 HRC\n")
+    assert result.flags == ()

@@ -4,6 +4,7 @@ from datetime import date
 
 import pytest
 from openpyxl import Workbook
+from openpyxl.chart import BarChart, Reference
 from openpyxl.comments import Comment
 from openpyxl.styles import Font, PatternFill
 
@@ -96,3 +97,12 @@ def test_a_file_that_unpacks_too_far_is_refused(render):
     data = bytearray(saved(Workbook()))
     struct.pack_into("<I", data, data.index(b"PK\1\2") + 24, 3 << 30)
     assert "unpacks" in render(bytes(data), "xlsx").reason
+
+
+def test_a_chart_sheet_gives_its_title(render):
+    workbook, chart = Workbook(), BarChart()
+    workbook.active.append([1, 2])
+    chart.title = "Defects by month"
+    chart.add_data(Reference(workbook.active, 1, 1, 2, 1))
+    workbook.create_chartsheet("Chart").add_chart(chart)
+    assert render(saved(workbook), "xlsx").body.endswith("⟦sheet Chart⟧\n\n⟦shapes and charts⟧\n- Defects by month\n")

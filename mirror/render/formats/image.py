@@ -1,6 +1,7 @@
 """Pictures and scans. Each frame of a TIFF is a page."""
 
 import io
+import warnings
 from itertools import count
 
 from PIL import Image
@@ -24,10 +25,13 @@ def draft(data: bytes) -> Draft:
         return result
     for page in count(2):
         try:
-            image.seek(page - 1)
+            # Of a page directory that is cut off, Pillow only warns.
+            with warnings.catch_warnings(action="error", category=UserWarning):
+                warnings.filterwarnings("ignore", "Metadata Warning")
+                image.seek(page - 1)
         except EOFError:
             break
-        except (OSError, ValueError, TypeError, SyntaxError):
+        except (OSError, ValueError, TypeError, SyntaxError, UserWarning):
             result.lacks(f"The file is corrupt from page {page} on.")
             break
         if page > limits.PAGES:

@@ -9,7 +9,7 @@ def decode(data: bytes) -> str:
     text = (data and UnicodeDammit(data, user_encodings=["utf-8"]).unicode_markup) or ""
     # Padding at the end and a stray NUL occur in real logs and exports.
     text = text.rstrip("\0\x1a")
-    if "\0" in text and text.count("\0") * 1000 > len(text):
+    if "\0" in text and text.count("\0") > 2 + len(text) / 1000:
         raise Refused("The file holds binary data, not text; if it is text, save it as UTF-8.")
     return text
 

@@ -37,7 +37,7 @@ def draft(data: bytes) -> Draft:
                 blocks: list[str | Picture] = [mark(f"page {number}")]
                 blocks += [mark(f"printed as {label}")] if label else []
                 blocks += _page(page, number) or [mark("blank")]
-            except (RuntimeError, ValueError, pymupdf.mupdf.FzErrorBase):
+            except (RuntimeError, ValueError, LookupError, TypeError, pymupdf.mupdf.FzErrorBase):
                 blocks = [mark(f"page {number}"), mark("page not read")]
                 result.lacks("Some pages are corrupt; they are marked.")
             if _reported_damage():
@@ -71,7 +71,7 @@ def _page(page: Any, number: int) -> list[str | Picture]:
         return [*pictures.whole_page(page, number, rotation, layer), *notes]
     boxes = words.visible
     found = pictures.of_regions(page, number, rotation, artwork.pictures, _text(words.layer, [], words.turn))
-    behind: list[str | Picture] = []
+    behind: list[str | Picture] = [*pictures.of_lines(page, number, rotation, words.unmapped)]
     for region, picture in found:
         if any(region.contains(pymupdf.Point(box.x, box.y)) for box in words.visible):
             behind.append(picture)

@@ -44,7 +44,7 @@ def artwork_of(page: Any) -> Artwork:
     artwork.has_surfaces |= bool(images)
     if strokes >= _LETTER_STROKES:
         images.append(pymupdf.Rect(outlines.x0 - 4, outlines.y0 - 4, outlines.x1 + 4, outlines.y1 + 4))
-    regions = [region & page.rect for region in _joined(images)]
+    regions = [region & page.rect for region in joined_areas(images)]
     # Rules, bullets, icons and small logos are skipped.
     artwork.pictures = [
         each for each in regions if min(each.width, each.height) >= 8 and max(each.width, each.height) >= 60
@@ -52,7 +52,7 @@ def artwork_of(page: Any) -> Artwork:
     return artwork
 
 
-def _joined(areas: list[Any]) -> list[Any]:
+def joined_areas(areas: list[Any]) -> list[Any]:
     """Scanners and printer drivers cut one picture into strips."""
     regions: list[Any] = []
     for area in areas:

@@ -16,7 +16,10 @@ _MARKUP = {"StrikeOut": "struck out", "Redact": "marked for redaction"}
 
 def label_of(page: Any) -> str:
     """The page's printed number, where it is not its position."""
-    label = page.get_label()
+    try:
+        label = page.get_label()
+    except IndexError:  # the file's labels start at a later page
+        return ""
     return "" if label == str(page.number + 1) else str(label)
 
 
@@ -56,6 +59,8 @@ def _comments(page: Any) -> Iterator[str]:
             yield f"{_MARKUP[kind]}: {page.get_textbox(clip)}"
         if kind == "FileAttachment":
             yield f"attached file, not read: {text}"
+        elif kind == "Ink":
+            yield f"drawn by hand, not read. {text}"
         elif text.strip():
             yield f"{author}: {text}" if author else text
 

@@ -6,6 +6,7 @@ import pymupdf
 from PIL import Image
 
 from mirror.render.draft import Picture
+from mirror.render.formats.pdf.artwork import joined_areas
 from mirror.render.pixels import LONG_SIDE, encoded
 
 _DOTS_PER_POINT = 200 / 72
@@ -14,6 +15,11 @@ _DOTS_PER_POINT = 200 / 72
 def whole_page(page: Any, number: int, rotation: int, layer: str) -> list[Picture]:
     pieces = _pixels(page, page.rect, rotation)
     return [Picture(piece, number, True, "" if index else layer) for index, piece in enumerate(pieces)]
+
+
+def of_lines(page: Any, number: int, rotation: int, lines: list[Any]) -> list[Picture]:
+    regions = [region & page.rect for region in joined_areas(lines)]
+    return [Picture(piece, number) for each in regions if not each.is_empty for piece in _pixels(page, each, rotation)]
 
 
 def of_regions(page: Any, number: int, rotation: int, regions: list[Any], layer: str) -> list[tuple[Any, Picture]]:

@@ -18,8 +18,7 @@ from mirror.render.markers import hidden
 
 _TINY = 2.0  # points
 _PAINTED = 16 | 32  # filled or stroked
-_UNMAPPED = re.compile("[\x00-\x08\x0e-\x1f\x80-\x9f\ue000-\uefff\ufffd]")
-_SYMBOL_FONT = re.compile("[\uf000-\uf0ff]")
+_UNMAPPED = re.compile("[\x00-\x08\x0e-\x1f\x80-\x9f\ue000-\uf8ff\ufffd]")
 
 
 @dataclass
@@ -27,7 +26,8 @@ class Words:
     visible: list[Box] = field(default_factory=list)  # and hidden text, marked
     layer: list[Box] = field(default_factory=list)  # unpainted text over a picture: a scanner's OCR
     turn: int = 0  # quarter turns, clockwise, of the main direction of writing
-    garbled: bool = False
+    unmapped: list[Any] = field(default_factory=list)  # rectangles of single lines whose characters are unknown
+    garbled: bool = False  # most of the page is
 
 
 class _Sight:
@@ -91,6 +91,8 @@ def words_of(page: Any, artwork: Artwork) -> Words:
             words.layer.append(box)
             continue
         shown.append(box.text)
+        if _is_unmapped(box.text):
+            words.unmapped.append(pymupdf.Rect(x0, y0, x1, y1))
         pieces = [(unseen, _joined(list(run))) for unseen, run in groupby(spans, sight.misses)]
         box.text = "".join(hidden(text) if unseen else text for unseen, text in pieces).strip()
         words.visible.append(box)
@@ -108,20 +110,19 @@ def _joined(spans: list[dict[str, Any]]) -> str:
     return text
 
 
+def _is_unmapped(line: str) -> bool:
+    """Whether a font lacks a map from its glyphs to characters. Lone bullets and symbols do not count."""
+    unmapped = len(_UNMAPPED.findall(line))
+    return unmapped >= 3 and unmapped * 8 > len(line)
+
+
 def _is_garbled(lines: list[str]) -> bool:
-    """Whether a font lacks a true map from its glyphs to characters. Lone bullets and symbols do not count."""
-    for line in lines:
-        unmapped = len(_UNMAPPED.findall(line)) + len(_SYMBOL_FONT.findall(line))
-        if unmapped >= 4 and unmapped * 4 > len(line) and len(set(line)) > 1 and not _is_leader(line):
-            return True
-    text = "".join(set(lines))
+    if sum(len(line) for line in lines if _is_unmapped(line)) * 2 > sum(map(len, lines)):
+        return True
+    text = " ".join(set(lines))
     if len(text) < 200:
         return False
     # A map that is present but wrong gives punctuation, or words without vowels.
     words = re.findall(r"[A-Za-z]{5,}", text)
     vowelless = sum(not re.search("[aeiouyAEIOUY]", word) for word in words)
     return (len(words) > 20 and vowelless * 2 > len(words)) or len(re.findall(r'[!"#$&@^`~\\]', text)) * 5 > len(text)
-
-
-def _is_leader(line: str) -> bool:
-    return len(set(_UNMAPPED.findall(line) + _SYMBOL_FONT.findall(line))) == 1 and bool(re.search(r"\w{3}", line))
