@@ -13,6 +13,8 @@ from mirror.acl import is_principal
 from mirror.errors import UsageError
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+_SHORTEST_SECRET = 6  # blanking anything shorter would garble ordinary words
+_revealed: set[str] = set()
 
 
 class Settings(BaseModel):
@@ -31,10 +33,10 @@ class SecretValue:
     def reveal(self) -> str:
         text = re.sub(r"\$\{(\w+)\}", _variable, self.written)
         if not self.written.startswith("file:"):
-            return text
+            return _remembered(text)
         path = self.base / Path(text.removeprefix("file:")).expanduser()
         try:
-            return path.read_text(encoding="utf-8-sig").strip()
+            return _remembered(path.read_text(encoding="utf-8-sig").strip())
         except (OSError, UnicodeError) as error:
             cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
             raise UsageError(f"Cannot read the secret in {path}: {cause}. Fix the file or the config.") from None
@@ -43,7 +45,20 @@ class SecretValue:
 def _variable(match: re.Match[str]) -> str:
     if not (value := os.environ.get(match[1])):
         raise UsageError(f"The config needs the environment variable {match[1]}, which is not set. Set it.")
-    return value
+    return _remembered(value)
+
+
+def _remembered(secret: str) -> str:
+    if len(secret) >= _SHORTEST_SECRET:
+        _revealed.add(secret)
+    return secret
+
+
+def redact(message: str) -> str:
+    """For a message that is not our own: takes out the secrets in use, and whatever in a URL may be one."""
+    for secret in sorted(_revealed.copy(), key=len, reverse=True):
+        message = message.replace(secret, "[secret]")
+    return re.sub(r"(https?://)(?:[^\s/@]*@)?([^\s?]*)(?:\?\S*)?", r"\1\2", message)
 
 
 def _base(info: ValidationInfo) -> Path:

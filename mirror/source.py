@@ -7,6 +7,7 @@ An item is known by its scope and id. Within a cycle the order of events is free
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
 from mirror.acl import UNKNOWN, Acl
@@ -112,12 +113,13 @@ class Cursor:
 
 @dataclass(frozen=True, slots=True)
 class Coverage:
-    """Which parts of each item the config lets in (columns) or keeps out (macros). Report it before any item.
+    """Which parts of a scope's items the config lets in (columns) or keeps out (macros). Report it before them.
 
     When `included` loses an entry or `excluded` gains one, readers lose the source's older text and history.
     The adapter must also change the `version` of the items concerned.
     """
 
+    scope: str
     included: frozenset[str] = frozenset()
     excluded: frozenset[str] = frozenset()
 
@@ -195,6 +197,7 @@ class Context:
     source_id: str
     pacer: Pacer = field(default_factory=Pacer)
     has_readers: bool = False  # whether the config gives this source `readers`
+    data_dir: Path | None = None  # so that a source can keep from mirroring the mirror
 
 
 S = TypeVar("S", bound=Settings)

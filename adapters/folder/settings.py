@@ -1,0 +1,7 @@
+from mirror.settings import ConfigPath, Settings
+
+
+class FolderSettings(Settings):
+    path: ConfigPath
+    exclude: tuple[str, ...] = ()  # globs on a name, or with a slash on the path; case is ignored
+    allow_empty: bool = False  # whether a root or mount point that is suddenly empty means deletion

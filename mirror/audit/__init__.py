@@ -1,0 +1,1 @@
+"""The auditor's tools. They need the data folder and nothing else."""

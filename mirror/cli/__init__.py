@@ -1,0 +1,77 @@
+"""The `mirror` command. Each command's module is imported only when it is needed."""
+
+import importlib
+import logging
+import os
+import sys
+from pathlib import Path
+
+import click
+
+from mirror.cli.shared import print_error
+from mirror.errors import MirrorError
+
+_MODULES = {
+    "init": "setup",
+    "check": "setup",
+    "sync": "sync",
+    "status": "status",
+    "why": "why",
+    "ls": "reader",
+    "glob": "reader",
+    "grep": "reader",
+    "read": "reader",
+    "changes": "reader",
+    "audit": "audit",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            return None
+        command: click.Command = getattr(importlib.import_module(f"mirror.cli.{_MODULES[cmd_name]}"), cmd_name)
+        return command
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except MirrorError as error:
+            print_error(str(error))
+            ctx.exit(error.exit_code)
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            print_error(f"{error.filename or 'A file'}: {error.strerror or error}. Check the path, rights and space.")
+            ctx.exit(3)
+        except KeyboardInterrupt:
+            ctx.exit(130)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.option(
+    "-c",
+    "--config",
+    type=click.Path(path_type=Path),
+    default="mirror.yaml",
+    envvar="MIRROR_CONFIG",
+    help="The config file. Default: $MIRROR_CONFIG, else ./mirror.yaml.",
+)
+@click.version_option(package_name="knowledge-mirror")
+@click.pass_context
+def cli(ctx: click.Context, config: Path) -> None:
+    """Mirror document stores into one git repository, and let agents read it under each source's ACL.
+
+    Exit codes: 0 done; 1 nothing found, or verification failed; 2 bad usage or config; 3 a source failed or items
+    await a retry.
+    """
+    ctx.obj = config
+
+
+def main() -> None:
+    logging.basicConfig(format="mirror: %(message)s", level=logging.WARNING, stream=sys.stderr)
+    os.umask(0o077)
+    cli(prog_name="mirror")

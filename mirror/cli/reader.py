@@ -1,0 +1,96 @@
+"""The read tool on the command line."""
+
+from collections.abc import Callable
+from contextlib import closing
+from typing import Any
+
+import click
+
+from mirror.cli.shared import F, caller_options, json_option, load, open_store, print_json, say
+from mirror.read import ReadTool
+from mirror.read.caller import local_caller
+
+_EXIT_CODES = {"ok": 0, "empty": 1, "missing": 1, "invalid": 2, "denied": 3, "error": 3}
+
+
+def _reader(offset: str = "How many results to skip.") -> Callable[[F], F]:
+    def decorate(command: F) -> F:
+        for option in (
+            json_option,
+            click.option("--at", metavar="COMMIT", help="Read this commit instead of the current one."),
+            click.option("--run", metavar="ID", help="The run that the log files this call under."),
+            caller_options,
+            click.option("--limit", type=int, help="The most to show."),
+            click.option("--offset", type=int, help=offset),
+        ):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def _call(op: str, user: str, groups: tuple[str, ...], run: str | None, as_json: bool, **arguments: Any) -> None:
+    config = load()
+    caller = local_caller(config, user, groups)
+    params = {"op": op} | {key: value for key, value in arguments.items() if value is not None and value is not False}
+    with closing(ReadTool(config, open_store(config))) as tool:
+        answer = tool.call(caller, params, run=run)
+    if as_json:
+        print_json(answer.to_json())
+    else:
+        say(answer.text, err=answer.status not in ("ok", "empty"))
+    click.get_current_context().exit(_EXIT_CODES[answer.status])
+
+
+@click.command()
+@click.argument("path", required=False)
+@click.option("--depth", type=int, help="How many levels to list.")
+@_reader()
+def ls(**arguments: Any) -> None:
+    """List a folder."""
+    _call("ls", **arguments)
+
+
+@click.command()
+@click.argument("pattern")
+@click.option("--path", help="The folder to look in.")
+@_reader()
+def glob(**arguments: Any) -> None:
+    """Find documents by path, such as '**/*.{pdf,docx}'."""
+    _call("glob", **arguments)
+
+
+@click.command()
+@click.argument("pattern")
+@click.argument("path", required=False)
+@click.option("-i", "--ignore-case", is_flag=True, help="Ignore letter case.")
+@click.option("-F", "--fixed", "--fixed-strings", "fixed", is_flag=True, help="The pattern is plain text.")
+@click.option("-C", "--context", type=int, help="Lines to show around each match.")
+@click.option("-g", "--glob", help="Search only documents that match this glob.")
+@click.option("-l", "--files-with-matches", "files", is_flag=True, help="Show paths only.")
+@click.option("-c", "--count", is_flag=True, help="Show each document's number of matching lines.")
+@click.option("--output", type=click.Choice(["content", "files", "count"]), help="The same choice, by name.")
+@click.option("-n", is_flag=True, hidden=True, expose_value=False)
+@_reader()
+def grep(files: bool, count: bool, output: str | None, **arguments: Any) -> None:
+    """Search the text with an RE2 pattern."""
+    _call("grep", output="files" if files else "count" if count else output, **arguments)
+
+
+@click.command()
+@click.argument("path")
+@click.option("--column", type=int, help="Where in the first line to start, from 1.")
+@_reader(offset="The first line to show, from 1.")
+def read(**arguments: Any) -> None:
+    """Show a document with line numbers."""
+    _call("read", **arguments)
+
+
+@click.command()
+@click.argument("since", metavar="COMMIT")
+@click.option("--path", help="Only this folder or document.")
+@click.option("--diff", is_flag=True, help="Show the changed lines too.")
+@_reader()
+def changes(**arguments: Any) -> None:
+    """Show what has changed since a commit."""
+    _call("changes", **arguments)

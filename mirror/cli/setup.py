@@ -1,0 +1,123 @@
+"""`mirror init` and `mirror check`."""
+
+import getpass
+import json
+import os
+import shutil
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+import click
+
+from mirror.cli.shared import json_option, load, print_json, say
+from mirror.config import Config, SourceConfig
+from mirror.config.model import DirectoryConfig
+from mirror.errors import UsageError
+from mirror.render import Renderer
+from mirror.retry import Pacer
+from mirror.settings import redact
+from mirror.source import Finding
+
+_STARTER = """\
+# Relative paths start at this file. A secret may be written as ${{ENV_VAR}} or file:PATH.
+data_dir: data
+
+sources:
+  - id: files                   # the top folder in the mirror
+    type: folder
+    path: {path}
+    schedule: 15m               # for `mirror daemon`; cron works too
+    readers: [{reader}]
+    # Readers are user:ID, group:ID, members or everyone. The last rule that matches a path replaces them.
+    # rules:
+    #   - {{match: "hr/**", readers: [group:hr]}}
+"""
+
+
+@click.command()
+@click.argument("folder", required=False, type=click.Path(exists=True, file_okay=False, path_type=Path))
+@json_option
+@click.pass_obj
+def init(config_path: Path, folder: Path | None, as_json: bool) -> None:
+    """Write a starter config that mirrors FOLDER (default: ./documents) for you alone."""
+    if config_path.exists():
+        raise UsageError(f"{config_path} exists already. Edit it, or name another file with -c.")
+    config_path.parent.mkdir(parents=True, exist_ok=True)
+    if folder is None:
+        folder = config_path.parent / "documents"
+        folder.mkdir(exist_ok=True)
+    user = getpass.getuser()
+    path, reader = (json.dumps(text, ensure_ascii=False) for text in (str(folder.absolute()), f"user:{user}"))
+    config_path.write_text(_STARTER.format(path=path, reader=reader), encoding="utf-8")
+    if as_json:
+        print_json({"config": str(config_path), "folder": str(folder.absolute()), "user": user})
+    else:
+        say(f"Wrote {config_path}. It mirrors {folder} for user:{user}; change `readers` to let others in.")
+        say(f"Next: mirror sync, then mirror ls --as {user}")
+
+
+@click.command()
+@json_option
+@click.pass_context
+def check(ctx: click.Context, as_json: bool) -> None:
+    """Try the config, credentials and rights, and say what to fix. Changes nothing."""
+    from mirror.sync.listing import as_mirror_error
+
+    config = load()
+    renderer = ctx.with_resource(closing(Renderer(config.render, config.data_dir)))
+    checks: list[tuple[str, Callable[[], Iterator[Finding]]]] = [("data", partial(_check_data, config))]
+    checks += [(source.id, partial(_check_source, config, source)) for source in config.sources]
+    for transcribe, source_id in {each.transcribe or config.transcribe: each.id for each in config.sources}.items():
+        checks.append(("transcribe", renderer.session(source_id, transcribe, threading.Event()).check))
+    if config.directory:
+        checks.append(("directory", partial(_check_directory, config.directory)))
+
+    findings: list[dict[str, object]] = []
+    exit_code = 0
+
+    def report(part: str, finding: Finding) -> None:
+        findings.append({"part": part, "ok": finding.ok, "text": finding.text})
+        if not as_json:
+            say(f"{'ok  ' if finding.ok else 'FAIL'}  {part}: {finding.text}")
+
+    for part, run in checks:
+        try:
+            for finding in run():
+                report(part, finding)
+        except Exception as unexpected:  # noqa: BLE001 - it is reported, and the other checks still run
+            error = as_mirror_error(unexpected)
+            exit_code = exit_code or error.exit_code
+            report(part, Finding(False, redact(str(error))))
+    passed = all(finding["ok"] for finding in findings)
+    if as_json:
+        print_json({"ok": passed, "findings": findings})
+    ctx.exit(0 if passed else exit_code or 3)
+
+
+def _check_data(config: Config) -> Iterator[Finding]:
+    if shutil.which("git") is None:
+        yield Finding(False, "git is not installed. Install it.")
+        return
+    from mirror.store.record import Store
+
+    root = config.data_dir
+    if (root / "repo.git").exists():
+        Store(root).close()
+    nearest = next(folder for folder in (root, *root.parents) if folder.exists())
+    if nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK):
+        yield Finding(True, f"{root} can be written; {shutil.disk_usage(nearest).free / 1e9:,.1f} GB are free.")
+    else:
+        yield Finding(False, f"{nearest} is not a folder that can be written. Fix its rights or `data_dir`.")
+
+
+def _check_source(config: Config, source: SourceConfig) -> Iterator[Finding]:
+    with closing(source.open(Pacer(attempts=2, longest_wait=10), config.data_dir)) as opened:
+        yield from opened.check()
+
+
+def _check_directory(directory: DirectoryConfig) -> Iterator[Finding]:
+    with closing(directory.open()) as opened:
+        yield from opened.check()

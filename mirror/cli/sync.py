@@ -1,0 +1,116 @@
+"""`mirror sync`."""
+
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from typing import Any
+
+import click
+
+from mirror.cli.shared import json_option, load, open_store, print_json, say
+from mirror.config import SourceConfig
+from mirror.errors import Busy, UsageError
+from mirror.render import Renderer
+from mirror.store.status import SourceStatus
+from mirror.sync import Options, Outcome, SourceSync
+from mirror.sync.cycle import Progress
+
+
+@click.command()
+@click.argument("source_ids", metavar="[SOURCE]...", nargs=-1)
+@click.option("--full", is_flag=True, help="Compare everything with the source, not only what it reports as changed.")
+@click.option("--rerender", is_flag=True, help="Render again what an older renderer wrote or left incomplete.")
+@json_option
+@click.pass_context
+def sync(ctx: click.Context, source_ids: tuple[str, ...], full: bool, rerender: bool, as_json: bool) -> None:
+    """Run cycles until nothing is left to do now."""
+    config = load()
+    sources = [config.source(source_id) for source_id in dict.fromkeys(source_ids)] or list(config.sources)
+    if not sources:
+        raise UsageError("The config has no sources. Add one under `sources`.")
+    store = open_store(config, create=True)
+    renderer = ctx.with_resource(closing(Renderer(config.render, config.data_dir)))
+
+    def run(source: SourceConfig) -> Outcome:
+        with closing(SourceSync(config, source, store, renderer, stop)) as syncing:
+            try:
+                return syncing.run(Options(full, rerender), bar_for(source.id))
+            except Busy as error:
+                return Outcome(SourceStatus(error=str(error)), error=error)
+
+    with _stop_on_signal() as stop, _bars() as bar_for, ThreadPoolExecutor(len(sources)) as threads:
+        outcomes = dict(zip((source.id for source in sources), threads.map(run, sources), strict=True))
+    if as_json:
+        described = [_describe(source_id, outcome) for source_id, outcome in outcomes.items()]
+        print_json({"commit": store.repo.head(), "sources": described})
+    else:
+        for source_id, outcome in outcomes.items():
+            _print(source_id, outcome)
+    if any(isinstance(outcome.error, UsageError) for outcome in outcomes.values()):
+        ctx.exit(2)
+    ctx.exit(3 if stop.is_set() or any(outcome.status.needs_attention for outcome in outcomes.values()) else 0)
+
+
+@contextmanager
+def _stop_on_signal() -> Iterator[threading.Event]:
+    """The first signal commits what is done. A second one kills, which is safe too."""
+    stop = threading.Event()
+
+    def handle(number: int, _: object) -> None:
+        stop.set()
+        signal.signal(number, signal.SIG_DFL)
+
+    before = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield stop
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+@contextmanager
+def _bars() -> Iterator[Callable[[str], Progress]]:
+    if not sys.stderr.isatty():
+        yield lambda _: lambda *_: None
+        return
+    from rich import progress
+    from rich.console import Console
+
+    columns = ("{task.description}", progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeElapsedColumn())
+    with progress.Progress(*columns, console=Console(stderr=True), transient=True) as bars:
+
+        def bar_for(source_id: str) -> Progress:
+            task = bars.add_task(source_id, total=None)
+            return lambda step, done, total: bars.update(
+                task, description=f"{source_id}: {step}", completed=done, total=total
+            )
+
+        yield bar_for
+
+
+def _describe(source_id: str, outcome: Outcome) -> dict[str, Any]:
+    status = outcome.status
+    return {
+        "id": source_id,
+        "commits": outcome.commits,
+        **{name.lower(): outcome.counts[name] for name in ("Added", "Changed", "Moved", "Removed", "Retagged")},
+        **{name: getattr(status, name) for name in ("documents", "pending", "partial", "unreadable")},
+        "error": status.error,
+        "problems": status.problems,
+        "notices": status.notices,
+    }
+
+
+def _print(source_id: str, outcome: Outcome) -> None:
+    status = outcome.status
+    if outcome.commits or not status.error:
+        done = ", ".join(f"{count:,} {name.lower()}" for name, count in outcome.counts.items()) or "no changes"
+        commit = f" in commit {outcome.commits[-1][:12]}" if outcome.commits else ""
+        flawed = [f", {n:,} {name}" for name in ("pending", "partial", "unreadable") if (n := getattr(status, name))]
+        total = f"{status.documents:,} document{'' if status.documents == 1 else 's'}"
+        say(f"{source_id}: {done}{commit}; {total}{''.join(flawed)}")
+    for line in filter(None, (status.error, *status.problems, *status.notices)):
+        say(f"{source_id}: {line}", err=True)

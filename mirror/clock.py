@@ -1,0 +1,13 @@
+"""Times as they are stored and shown: UTC, ISO 8601."""
+
+from datetime import UTC, datetime
+
+PRECISE = "%Y-%m-%dT%H:%M:%S.%fZ"
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+def iso(epoch_seconds: float) -> str:
+    return datetime.fromtimestamp(epoch_seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

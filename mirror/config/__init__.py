@@ -1,0 +1,6 @@
+"""The config file: its model, and loading it with errors that a person can act on."""
+
+from mirror.config.load import load_config
+from mirror.config.model import Config, Rule, SourceConfig
+
+__all__ = ["Config", "Rule", "SourceConfig", "load_config"]

@@ -1,0 +1,120 @@
+"""Reads the YAML file, lets each plug-in check its own keys, and words the errors."""
+
+import difflib
+from collections.abc import Hashable, Iterable, Iterator
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+import yaml
+from pydantic import BaseModel, ValidationError
+
+from mirror.config.model import Config, DirectoryConfig, SourceConfig
+from mirror.errors import UsageError
+
+M = TypeVar("M", bound=BaseModel)
+Location = tuple[str | int, ...]
+
+
+class _Loader(yaml.SafeLoader):
+    """YAML lets a repeated key win in silence, which could drop a list of rules."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    raise yaml.MarkedYAMLError(
+                        problem=f"the key {key.value!r} is repeated", problem_mark=key.start_mark
+                    )
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+# An id such as 007 or no must stay as written; the model turns text into numbers and flags where it wants them.
+_Loader.yaml_implicit_resolvers = {
+    first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith((":null", ":merge"))]
+    for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+}
+
+
+def load_config(path: Path) -> Config:
+    try:
+        raw = yaml.load(path.read_bytes(), _Loader)
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}. Run `mirror init`, or name a file with -c.") from None
+    except yaml.MarkedYAMLError as error:
+        # The full message quotes the line, which may hold a secret.
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise UsageError(f"{path}, line {line}: {error.problem}. Fix the YAML there.") from None
+    except (yaml.YAMLError, RecursionError):
+        raise UsageError(f"{path} is not YAML text. Save it as UTF-8.") from None
+    if not isinstance(raw, dict):
+        raise UsageError(f"{path} holds no settings. It needs keys such as `data_dir` and `sources`.")
+
+    config = _validate(Config, raw, path, ())
+    for index, source in enumerate(config.sources):
+        plugin = _attach(source, "knowledge_mirror.sources", path, ("sources", index))
+        if plugin.needs_readers and source.readers is None:
+            raise UsageError(f"{path}: source {source.id!r} needs `readers`, such as `readers: [group:staff]`.")
+    if config.directory:
+        _attach(config.directory, "knowledge_mirror.directories", path, ("directory",))
+    return config
+
+
+@cache
+def _installed(group: str) -> dict[str, EntryPoint]:
+    return {entry.name: entry for entry in entry_points(group=group)}
+
+
+def _attach(section: SourceConfig | DirectoryConfig, group: str, path: Path, at: Location) -> Any:
+    installed = _installed(group)
+    if (entry := installed.get(section.type.lower())) is None:
+        known = ", ".join(sorted(installed))
+        raise UsageError(f"{path}: {_dotted(at)} has the unknown type {section.type!r}. Use one of: {known}.")
+    plugin = entry.load()
+    section.attach(plugin, _validate(plugin.settings, section.model_extra, path, at, type(section).model_fields))
+    return plugin
+
+
+def _validate(model: type[M], raw: object, path: Path, at: Location, other_keys: Iterable[str] = ()) -> M:
+    try:
+        return model.model_validate(raw, context={"base": path.absolute().parent})
+    except ValidationError as failure:
+        # A misspelt key also shows as a missing one; the misspelling is the useful half.
+        error = min(failure.errors(), key=lambda error: error["type"] != "extra_forbidden")
+    location = error["loc"]
+    if error["type"] == "extra_forbidden":
+        keys = [*_keys_at(model, location[:-1]), *(other_keys if len(location) == 1 else ())]
+        nearest = difflib.get_close_matches(str(location[-1]).lower(), keys, n=1, cutoff=0)
+        problem = "is not a known key." + (f" Did you mean {nearest[0]!r}?" if nearest else "")
+    elif error["type"] == "missing":
+        problem = "is missing. Add it."
+    elif error["type"] in ("tuple_type", "list_type"):
+        problem = "must be a list. Write it as [first, second]."
+    elif error["type"] in ("model_type", "dict_type"):
+        problem = "must hold keys and values. Write it as {key: value}."
+    else:
+        message = error["msg"].removeprefix("Value error, ").rstrip(".")
+        problem = f"is wrong: {message[:1].lower()}{message[1:]}."
+    raise UsageError(f"{path}: {_dotted((*at, *location)) or 'the config'} {problem}")
+
+
+def _keys_at(model: type[BaseModel], location: Location) -> list[str]:
+    models = [model]
+    for key in location:
+        fields = [each.model_fields[key] for each in models if isinstance(key, str) and key in each.model_fields]
+        models = [inner for field in fields for inner in _models_in(field.annotation)] or models
+    return [field.alias or name for each in models for name, field in each.model_fields.items()]
+
+
+def _models_in(annotation: object) -> Iterator[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from _models_in(argument)
+
+
+def _dotted(location: Location) -> str:
+    return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location).lstrip(".")

@@ -1,0 +1,94 @@
+"""What a config file may say."""
+
+import re
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, ConfigDict, Field, PrivateAttr, field_validator
+
+from mirror.config.render import RenderSettings, TranscribeSettings
+from mirror.config.schedule import Schedule
+from mirror.config.server import AuthSettings, ServerSettings
+from mirror.directory import Directory, DirectoryType
+from mirror.errors import UsageError
+from mirror.retry import Pacer
+from mirror.settings import ConfigPath, Duration, Principal, Settings
+from mirror.source import Context, Source, SourceType
+
+
+def _source_id(value: str) -> str:
+    if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,62}", value) or re.fullmatch(r"con|prn|aux|nul|(com|lpt)\d", value):
+        raise ValueError(f"{value!r} cannot name a folder everywhere; use lower-case letters, digits, - and _")
+    return value
+
+
+class Rule(Settings):
+    match: Annotated[str, Field(min_length=1)]
+    readers: tuple[Principal, ...]
+    note: str = ""
+
+
+class _Plugged(Settings):
+    """A section whose other keys belong to the plug-in that `type` names; the loader checks those."""
+
+    model_config = ConfigDict(extra="allow")
+
+    type: str
+    _plugin: Any = PrivateAttr()
+    _settings: Settings = PrivateAttr()
+
+    def attach(self, plugin: SourceType[Any] | DirectoryType[Any], settings: Settings) -> None:
+        self._plugin, self._settings = plugin, settings
+
+
+class SourceConfig(_Plugged):
+    id: Annotated[str, AfterValidator(_source_id)]
+    schedule: Schedule = timedelta(minutes=15)
+    readers: tuple[Principal, ...] | None = None
+    rules: tuple[Rule, ...] = ()
+    transcribe: TranscribeSettings | None = None
+    content_budget: Duration = timedelta(seconds=60)
+    stale_after: Duration | None = None
+    max_staleness: Duration | None = None
+
+    @property
+    def fetch_workers(self) -> int:
+        return int(self._plugin.fetch_workers)
+
+    def open(self, pacer: Pacer, data_dir: Path) -> Source:
+        context = Context(self.id, pacer, self.readers is not None, data_dir)
+        source: Source = self._plugin.open(self._settings, context)
+        return source
+
+
+class DirectoryConfig(_Plugged):
+    def open(self) -> Directory:
+        directory: Directory = self._plugin.open(self._settings)
+        return directory
+
+
+class Config(Settings):
+    data_dir: ConfigPath = Field(default=Path("data"), validate_default=True)
+    pin_window: Duration = timedelta(days=7)
+    render: RenderSettings = Field(default_factory=RenderSettings)
+    transcribe: TranscribeSettings = Field(default_factory=TranscribeSettings)
+    sources: tuple[SourceConfig, ...] = ()
+    directory: DirectoryConfig | None = None
+    server: ServerSettings = Field(default_factory=ServerSettings)
+    auth: AuthSettings = Field(default_factory=AuthSettings)
+
+    @field_validator("sources")
+    @classmethod
+    def _ids_differ(cls, sources: tuple[SourceConfig, ...]) -> tuple[SourceConfig, ...]:
+        ids = [source.id for source in sources]
+        if repeated := next((each for each in ids if ids.count(each) > 1), None):
+            raise ValueError(f"two sources have the id {repeated!r}; give each its own")
+        return sources
+
+    def source(self, source_id: str) -> SourceConfig:
+        for source in self.sources:
+            if source.id == source_id:
+                return source
+        known = ", ".join(source.id for source in self.sources) or "none"
+        raise UsageError(f"The config has no source {source_id!r}. Its sources are: {known}.")

@@ -1,0 +1,43 @@
+"""Globs as regular expressions that RE2 accepts, so that no caller's pattern can take more than linear time."""
+
+import re
+
+_TOKEN = re.compile(r"(?<![^/{,])\*\*(?:/|(?![^},]))|\*|\[[!^]?\]?[^\]/]*(?<![\[!^])\]|\\.|.", re.DOTALL)
+_SPECIAL = re.compile(r"[\\.+*?()|\[\]{}^$]")
+
+
+def literal(text: str) -> str:
+    """A regular expression for exactly this text."""
+    return _SPECIAL.sub(r"\\\g<0>", text)
+
+
+def translate(pattern: str) -> str:
+    """`*`, `?`, `[a-c]`, `**` and `{a,b}`; a backslash makes the next character plain. Match it against whole paths."""
+    groups: list[list[list[str]]] = [[[]]]  # for each open brace its alternatives, each a list of pieces
+    for token in _TOKEN.findall(pattern):
+        if token == "{":
+            groups.append([[]])
+        elif token == "," and len(groups) > 1:
+            groups[-1].append([])
+        elif token == "}" and len(groups) > 1:
+            choices = ["".join(pieces) for pieces in groups.pop()]
+            groups[-1][-1].append(f"(?:{'|'.join(choices)})" if len(choices) > 1 else rf"\{{{choices[0]}\}}")
+        else:
+            groups[-1][-1].append(_piece(token))
+    # A brace that is never closed is plain text.
+    return "(?s:" + r"\{".join(",".join("".join(pieces) for pieces in group) for group in groups) + ")"
+
+
+def _piece(token: str) -> str:
+    if token == "**/":
+        return "(?:.*/)?"
+    if token == "**":
+        return ".*"
+    if token == "*":
+        return "[^/]*"
+    if token == "?":
+        return "[^/]"
+    if token.startswith("[") and len(token) > 1:
+        negated = token[1] in "!^"
+        return f"[{'^/' if negated else ''}{literal(token[1 + negated : -1])}]"
+    return literal(token[-1])

@@ -1,0 +1,70 @@
+"""An answer as it is put together: its lines within a budget, and the documents that they came from."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import TypeVar
+
+from mirror.store.chain import Reference
+
+T = TypeVar("T")
+
+BUDGET = 24_000  # characters, which leaves room for the last line
+
+
+class Page:
+    def __init__(self) -> None:
+        self.lines: list[str] = []
+        self.notes: list[str] = []  # for the last line
+        self.truncated = False
+        self.found = True
+        self.room = BUDGET
+        self._next_offset = 0
+        self._served: dict[tuple[str, str | None, str | None], list[tuple[int, int]]] = {}
+
+    def add(self, *lines: str) -> bool:
+        """All of the lines, or if they do not fit, none."""
+        size = sum(map(len, lines)) + len(lines)
+        if size > self.room:
+            return False
+        self.room -= size
+        self.lines += lines
+        return True
+
+    def cite(
+        self, path: str, blob: str | None, lines: tuple[int, int] | None = None, commit: str | None = None
+    ) -> None:
+        ranges = self._served.setdefault((path, blob, commit), [])
+        if lines and ranges and lines[0] <= ranges[-1][1] + 1:
+            ranges[-1] = (ranges[-1][0], lines[1])
+        elif lines:
+            ranges.append(lines)
+
+    def cut(self, how_to_go_on: str) -> None:
+        self.truncated = True
+        self.notes.append(f"cut short: {how_to_go_on}")
+
+    def window(self, results: Iterable[T], offset: int, limit: int) -> Iterator[T]:
+        """Yields one page of results. If one then does not fit, say so with `overflow`, which ends the page."""
+        self._next_offset = offset
+        for result in islice(results, offset, None):
+            if self._next_offset == offset + limit:
+                self.overflow()
+            if self.truncated:
+                return
+            yield result
+            if self.truncated:
+                return
+            self._next_offset += 1
+
+    def overflow(self) -> None:
+        self.cut(f"go on with offset={self._next_offset}")
+
+    def or_else(self, nothing: str, offset: int) -> None:
+        """What an answer with no results says."""
+        if not self.lines and not self.truncated:
+            self.found = False
+            self.add(f"Nothing at offset {offset} or beyond." if offset else nothing)
+
+    @property
+    def references(self) -> list[Reference]:
+        return [Reference(path, blob, tuple(lines), commit) for (path, blob, commit), lines in self._served.items()]

@@ -1,0 +1,111 @@
+"""The operations' arguments."""
+
+import difflib
+import unicodedata
+from collections.abc import Mapping
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+
+from mirror.errors import UsageError
+
+# What models know these arguments as from other tools.
+_HABITS = {
+    "file_path": "path",
+    "file": "path",
+    "query": "pattern",
+    "regex": "pattern",
+    "head_limit": "limit",
+    "output_mode": "output",
+    "file_pattern": "glob",
+    "include": "glob",
+    "context_lines": "context",
+    "-i": "ignore_case",
+    "-F": "fixed",
+    "-A": "context",
+    "-B": "context",
+    "-C": "context",
+    "commit": "at",
+}
+
+
+def _normal(text: str) -> str:
+    return unicodedata.normalize("NFC", text)
+
+
+def _path(text: str) -> str:
+    return "/".join(step for step in _normal(text).split("/") if step not in ("", "."))
+
+
+MirrorPath = Annotated[str, Field(max_length=4096), AfterValidator(_path)]
+Glob = Annotated[str, Field(min_length=1, max_length=1000), AfterValidator(_normal)]
+Skip = Annotated[int, Field(ge=0, le=10**9)]
+Count = Annotated[int, Field(ge=1, le=10**9)]
+CommitName = Annotated[str, Field(max_length=200)]
+
+
+class Request(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, coerce_numbers_to_str=True)
+
+    path: MirrorPath = ""
+    at: CommitName | None = None
+
+
+class Ls(Request):
+    depth: Count = 1
+    offset: Skip = 0
+    limit: Count = 500
+
+
+class Find(Request):
+    pattern: Glob
+    offset: Skip = 0
+    limit: Count = 200
+
+
+class Grep(Request):
+    pattern: Annotated[str, Field(min_length=1, max_length=2000)]
+    glob: Glob | None = None
+    ignore_case: bool = False
+    fixed: bool = False
+    context: Annotated[int, Field(ge=0, le=100)] = 0
+    output: Literal["content", "files", "count"] = "content"
+    offset: Skip = 0
+    limit: Count = 100
+
+
+class Read(Request):
+    path: MirrorPath
+    offset: Skip = 1
+    column: Count = 1
+    limit: Count = 2000
+
+
+class Changes(Request):
+    since: CommitName
+    diff: bool = False
+    offset: Skip = 0
+    limit: Count = 200
+
+
+REQUESTS: dict[str, type[Request]] = {"ls": Ls, "glob": Find, "grep": Grep, "read": Read, "changes": Changes}
+
+
+def parse(params: Mapping[str, object]) -> Request:
+    """A null argument counts as one left out."""
+    op = params.get("op")
+    if not isinstance(op, str) or op not in REQUESTS:
+        raise UsageError(f"`op` must be one of: {', '.join(REQUESTS)}.")
+    model = REQUESTS[op]
+    try:
+        return model.model_validate({key: value for key, value in params.items() if key != "op" and value is not None})
+    except ValidationError as failure:
+        error = min(failure.errors(), key=lambda error: error["type"] != "extra_forbidden")
+    name = str(error["loc"][0])[:60] if error["loc"] else ""
+    if error["type"] == "extra_forbidden":
+        known = list(model.model_fields)
+        nearest = _HABITS[name] if _HABITS.get(name) in known else difflib.get_close_matches(name, known, 1, 0)[0]
+        raise UsageError(f"{op} has no argument {name!r}. Did you mean {nearest!r}? It takes: {', '.join(known)}.")
+    if error["type"] == "missing":
+        raise UsageError(f"{op} needs the argument {name!r}.")
+    raise UsageError(f"The argument {name!r} is wrong: {error['msg'][:1].lower()}{error['msg'][1:]}.")

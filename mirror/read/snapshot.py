@@ -1,0 +1,93 @@
+"""The folders of a commit, loaded on demand. Commits share the folders that they have in common."""
+
+from collections import deque
+from collections.abc import Iterator
+from functools import lru_cache
+from sys import intern
+from weakref import WeakValueDictionary
+
+from mirror.acl import UNKNOWN, Acl
+from mirror.store import names
+from mirror.store.members import read_members
+from mirror.store.repo import Repo
+
+NO_TAG = ""
+
+
+class Folder:
+    """`entries` is in path order: a document's name gives its blob and tag, and `name/` a folder's tree."""
+
+    __slots__ = ("__weakref__", "entries", "loaded", "subfolders", "tags", "tags_below", "tree")
+
+    def __init__(self, tree: str, listing: list[tuple[str, str, bool]]) -> None:
+        self.tree = tree
+        ids = {name: entry for name, entry, is_folder in listing if not is_folder}
+        self.entries: dict[str, tuple[str, str]] = {}
+        for name, entry, is_folder in listing:
+            if is_folder:
+                self.entries[f"{name}/"] = (entry, NO_TAG)
+            elif name.endswith(names.DOCUMENT):
+                self.entries[name] = (entry, intern(ids.get(name + names.TAG, NO_TAG)))
+        self.subfolders = [name for name in self.entries if name[-1] == "/"]
+        self.tags = frozenset(tag for _, tag in self.entries.values() if tag)
+        self.tags_below: frozenset[str] | None = None  # its own and all below, once a search has had to visit them
+        self.loaded: dict[str, Folder] = {}
+
+
+class Snapshots:
+    """Knows nothing of callers. Safe to share between threads."""
+
+    def __init__(self, repo: Repo) -> None:
+        self.repo = repo
+        self._alive: WeakValueDictionary[str, Folder] = WeakValueDictionary()
+        self._recent_roots: deque[Folder] = deque(maxlen=8)
+        self.acl = lru_cache(maxsize=100_000)(self._acl)
+        self.groups_of = lru_cache(maxsize=32)(self._groups_of)
+
+    def root(self, commit: str) -> Folder:
+        root = self._folder(self.repo.commit(commit).tree)
+        if root not in self._recent_roots.copy():
+            self._recent_roots.append(root)
+        return root
+
+    def child(self, parent: Folder, name: str) -> Folder | None:
+        """`name` ends in a slash."""
+        if (child := parent.loaded.get(name)) is None and name in parent.entries:
+            child = parent.loaded[name] = self._folder(parent.entries[name][0])
+        return child
+
+    def children(self, parent: Folder) -> Iterator[Folder]:
+        return (child for name in parent.subfolders if (child := self.child(parent, name)))
+
+    def folder(self, root: Folder, path: str) -> Folder | None:
+        """`path` is empty or ends in a slash."""
+        folder: Folder | None = root
+        for name in path.split("/")[:-1]:
+            folder = folder and self.child(folder, f"{name}/")
+        return folder
+
+    def entry(self, root: Folder, path: str) -> tuple[str, str] | None:
+        """A document's blob and tag."""
+        name = path.rpartition("/")[2]
+        folder = self.folder(root, path.removesuffix(name))
+        return folder.entries.get(name) if folder else None
+
+    def _folder(self, tree: str) -> Folder:
+        if (folder := self._alive.get(tree)) is None:
+            folder = self._alive[tree] = Folder(tree, self.repo.entries(tree))
+            # Holding on to what is already loaded keeps it when the older commits are let go.
+            for name in folder.subfolders:
+                if child := self._alive.get(folder.entries[name][0]):
+                    folder.loaded[name] = child
+        return folder
+
+    def _acl(self, tag: str) -> Acl:
+        return Acl.from_json(self.repo.read(tag)) if tag else UNKNOWN
+
+    def _groups_of(self, source_id: str, members_tree: str) -> dict[str, list[str]]:
+        """For each principal, those of the source's own principals that list it."""
+        groups: dict[str, list[str]] = {}
+        for principal, members in read_members(self.repo, source_id, members_tree).items():
+            for member in members:
+                groups.setdefault(member, []).append(principal)
+        return groups

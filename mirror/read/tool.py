@@ -1,0 +1,209 @@
+"""One call, from its arguments to its record in the log."""
+
+import logging
+import secrets
+import threading
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal
+
+from mirror import clock
+from mirror.config import Config
+from mirror.directory import Directory
+from mirror.errors import MirrorError, SourceError, UsageError
+from mirror.read import requests
+from mirror.read.caller import Caller
+from mirror.read.changes import changes
+from mirror.read.freshness import Freshness, freshness
+from mirror.read.history import History
+from mirror.read.listing import glob, ls
+from mirror.read.locate import NoSuchPath
+from mirror.read.page import Page
+from mirror.read.reading import read
+from mirror.read.search import grep
+from mirror.read.snapshot import Snapshots
+from mirror.read.view import View
+from mirror.store.log import Entry
+from mirror.store.record import Store
+
+log = logging.getLogger(__name__)
+
+# What a door may tell the caller. The log splits "missing" into "missing" and "forbidden".
+Status = Literal["ok", "empty", "missing", "invalid", "denied", "error"]
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    commit: str
+    read_id: str
+    text: str
+    paths: list[str]
+    truncated: bool
+    status: Status
+
+    def to_json(self) -> dict[str, Any]:
+        return {key: getattr(self, key) for key in ("commit", "read_id", "text", "paths", "truncated")}
+
+
+@dataclass(slots=True)
+class _Call:
+    head: str
+    commit: str
+    now: datetime
+    fresh: Freshness
+    principals: frozenset[str]
+    page: Page = field(default_factory=Page)
+    since: str | None = None
+
+
+class ReadTool:
+    """Safe to share between threads."""
+
+    def __init__(self, config: Config, store: Store) -> None:
+        self._config = config
+        self._store = store
+        self.snapshots = Snapshots(store.repo)
+        self.history = History(store.repo)
+        self._directory: Directory | None = None
+        self._opening = threading.Lock()
+
+    def call(
+        self,
+        caller: Caller,
+        params: Mapping[str, object],
+        *,
+        run: str | None = None,
+        risky: bool | None = None,
+        seconds: float | None = None,
+    ) -> Answer:
+        """Every outcome is a logged answer. Raises only `StoreError`, when there can be no record and so no answer.
+
+        A call with no run id is a run of its own, named by its read id. `seconds` bounds a search.
+        """
+        head, now = self._store.repo.head(), clock.now()
+        call = _Call(head, head, now, freshness(self._config, self._store.data, now), caller.principals)
+        status, outcome = self._attempt(call, caller, params, run, seconds)
+        page = call.page
+        text = "\n".join([*page.lines, f"[{'; '.join([f'commit {call.commit}', *page.notes])}]"])
+        read_id = secrets.token_hex(10)
+        op = params.get("op")
+        envelope = {
+            "read_id": read_id,
+            "run": run if run and _is_run_id(run) else read_id,
+            "caller": {
+                "user": caller.user,
+                "client": caller.client,
+                "proof": caller.proof,
+                "principals": sorted(call.principals),
+            },
+            "op": op if isinstance(op, str) and op in requests.REQUESTS else "unknown",
+            "outcome": outcome,
+            "commit": call.commit,
+            "head": head,
+            "asked": now.strftime(clock.PRECISE),
+            "sources": call.fresh.served,
+            **({"since": call.since} if call.since else {}),
+            **({"risky": risky} if risky is not None else {}),
+        }
+        references = page.references
+        self._store.log.append(Entry.of(envelope, dict(params), text, references))
+        served = [reference.path for reference in references if reference.commit is None]
+        return Answer(call.commit, read_id, text, served if status in ("ok", "empty") else [], page.truncated, status)
+
+    def principals(self, caller: Caller) -> frozenset[str]:
+        """Raises `SourceError` if the directory does not vouch for the caller."""
+        if not caller.look_up or self._config.directory is None:
+            return caller.principals
+        with self._opening:
+            self._directory = directory = self._directory or self._config.directory.open()
+        return caller.principals | directory.principals(caller.user)
+
+    def _attempt(
+        self, call: _Call, caller: Caller, params: Mapping[str, object], run: str | None, seconds: float | None
+    ) -> tuple[Status, str]:
+        status: Status
+        outcome = None
+        try:
+            if run and not _is_run_id(run):
+                raise UsageError("A run id is up to 128 printable characters.")
+            request = requests.parse(params)
+            call.principals = self.principals(caller)
+            self._perform(call, request, seconds and time.monotonic() + seconds)
+        except NoSuchPath as error:
+            status, outcome, message = "missing", "forbidden" if error.hidden else None, str(error)
+            if error.suggestion:
+                call.page.cite(*error.suggestion)
+        except UsageError as error:
+            status, message = "invalid", str(error)
+        except SourceError as error:
+            log.warning("The directory did not vouch for a caller: %s", error)
+            status, message = "denied", "The company directory did not confirm this caller, so nothing can be shown."
+            call.principals = frozenset()
+        except Exception as error:
+            log.error("A read failed: %s", error, exc_info=not isinstance(error, MirrorError))
+            call.page = Page()
+            status, message = "error", "The mirror could not answer. Its operator can find the cause in the log."
+        else:
+            status = "ok" if call.page.found else "empty"
+            return status, status
+        call.page.add(f"Error: {message}")
+        return status, outcome or status
+
+    def _perform(self, call: _Call, request: requests.Request, deadline: float | None) -> None:
+        if request.at:
+            call.commit = self._pinned(call, request.at)
+        view, page = self._view(call, call.commit), call.page
+        self._note_freshness(call, view, request.path.partition("/")[0])
+        match request:
+            case requests.Ls():
+                ls(view, request, page)
+            case requests.Find():
+                glob(view, request, page)
+            case requests.Grep():
+                grep(view, request, page, deadline)
+            case requests.Read():
+                read(view, request, page)
+            case requests.Changes():
+                since = self._pinned(call, request.since)
+                if not self.history.is_before(since, call.commit, call.head):
+                    raise UsageError("`since` is later than `at`. Swap the two.")
+                call.since = since
+                changes(self._view(call, since), view, self.history.lineage(since, call.commit), request, page)
+
+    def _pinned(self, call: _Call, name: str) -> str:
+        return self.history.resolve(name, call.head, call.now - self._config.pin_window)
+
+    def _view(self, call: _Call, commit: str, also: list[str] | None = None) -> View:
+        return View(
+            self.snapshots,
+            self.history,
+            commit=commit,
+            head=call.head,
+            now=call.now,
+            sources=call.fresh.served + (also or []),
+            principals=call.principals,
+        )
+
+    def _note_freshness(self, call: _Call, view: View, asked_about: str) -> None:
+        """Names only sources in which the caller has something to read."""
+        if call.fresh.withheld:
+            view = self._view(call, call.commit, also=call.fresh.withheld)
+        for sources, warning in (
+            (call.fresh.stale, "is stale: it may lack recent changes"),
+            (call.fresh.withheld, "is stale and withheld until its permissions have been read again"),
+        ):
+            call.page.notes += [
+                f"source {source} {warning}"
+                for source in sources
+                if asked_about in ("", source) and view.has_folder(f"{source}/")
+            ]
+
+    def close(self) -> None:
+        if self._directory is not None:
+            self._directory.close()
+
+
+def _is_run_id(run: str) -> bool:
+    return len(run) <= 128 and run.isprintable()

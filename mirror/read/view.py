@@ -1,0 +1,130 @@
+"""One caller's view of one commit. Operations see the mirror through nothing else, so hidden means absent."""
+
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from typing import NamedTuple
+
+from mirror.read.history import History
+from mirror.read.snapshot import Folder, Snapshots
+from mirror.store.layout import MEMBERS
+
+
+class Document(NamedTuple):
+    path: str
+    blob: str
+
+
+def with_source_principals(
+    snapshots: Snapshots, head: str, sources: Iterable[str], principals: Iterable[str]
+) -> frozenset[str]:
+    """Adds the sources' own principals that stand, directly or through others, for one of the caller's."""
+    members = snapshots.folder(snapshots.root(head), f"{MEMBERS}/")
+    trees = {source: entry[0] for source in sources if members and (entry := members.entries.get(f"{source}/"))}
+    memberships = [snapshots.groups_of(source, tree) for source, tree in trees.items()]
+    held = set(principals)
+    unvisited = list(held) if memberships else []
+    while unvisited:
+        principal = unvisited.pop()
+        found = {group for groups in memberships for group in groups.get(principal, ())} - held
+        held |= found
+        unvisited += found
+    return frozenset(held)
+
+
+class View:
+    """A folder's path is empty or ends in a slash. `head` and `now` are the present, against which access is judged."""
+
+    def __init__(
+        self,
+        snapshots: Snapshots,
+        history: History,
+        *,
+        commit: str,
+        head: str,
+        now: datetime,
+        sources: Iterable[str],
+        principals: Iterable[str],
+    ) -> None:
+        self.commit = commit
+        self.repo = snapshots.repo
+        self._snapshots = snapshots
+        self._now = now
+        self._root = snapshots.root(commit)
+        self._today = snapshots.root(head)
+        self._lineage = None if commit == head else history.lineage(commit, head)
+        self.sources = frozenset(sources) - (self._lineage.closed if self._lineage else set())
+        self._principals = with_source_principals(snapshots, head, sources, principals)
+        self._admitted: dict[str, bool] = {}
+
+    def document(self, path: str) -> Document | None:
+        entry = self._snapshots.entry(self._root, path) if self._in_a_source(path) else None
+        return Document(path, entry[0]) if entry and self._may_read(path, entry[1]) else None
+
+    def has_folder(self, path: str) -> bool:
+        folder = self._folder(path)
+        return not path or (folder is not None and self._shows(path, folder))
+
+    def names(self, path: str) -> Iterator[tuple[str, str | None]]:
+        """A folder's visible entries in order: each path, with its blob unless it is a folder."""
+        if (folder := self._folder(path)) is None:
+            return
+        for name, (entry, tag) in self._entries(path, folder):
+            if name[-1] != "/":
+                if self._may_read(path + name, tag):
+                    yield path + name, entry
+            elif (child := self._snapshots.child(folder, name)) and self._shows(path + name, child):
+                yield path + name, None
+
+    def documents(self, path: str) -> Iterator[Document]:
+        """Every visible document below a folder, in order."""
+        if folder := self._folder(path):
+            yield from self._below(path, folder)
+
+    def hides(self, path: str) -> bool:
+        """For the log alone: whether a path that the caller cannot see exists all the same."""
+        found = self._snapshots.entry(self._root, path) or self._snapshots.folder(self._root, f"{path}/")
+        return bool(found) and not path.startswith(".")
+
+    def _in_a_source(self, path: str) -> bool:
+        return path.partition("/")[0] in self.sources
+
+    def _folder(self, path: str) -> Folder | None:
+        return self._snapshots.folder(self._root, path) if not path or self._in_a_source(path) else None
+
+    def _entries(self, path: str, folder: Folder) -> Iterable[tuple[str, tuple[str, str]]]:
+        if path:
+            return folder.entries.items()
+        return [(name, entry) for name, entry in folder.entries.items() if self._in_a_source(name)]
+
+    def _below(self, path: str, folder: Folder) -> Iterator[Document]:
+        for name, (entry, tag) in self._entries(path, folder):
+            if name[-1] != "/":
+                if self._may_read(path + name, tag):
+                    yield Document(path + name, entry)
+            elif (child := self._snapshots.child(folder, name)) and self._has_admitting_tag(child):
+                yield from self._below(path + name, child)
+
+    def _shows(self, path: str, folder: Folder) -> bool:
+        return self._has_admitting_tag(folder) and (self._lineage is None or any(self._below(path, folder)))
+
+    def _has_admitting_tag(self, folder: Folder) -> bool:
+        if folder.tags_below is not None:
+            return any(map(self._admits, folder.tags_below))
+        if any(map(self._admits, folder.tags)) or any(map(self._has_admitting_tag, self._snapshots.children(folder))):
+            return True
+        folder.tags_below = folder.tags.union(*(child.tags_below or () for child in self._snapshots.children(folder)))
+        return False
+
+    def _may_read(self, path: str, tag: str) -> bool:
+        if not self._admits(tag):
+            return False
+        if self._lineage is None:
+            return True
+        path_today = self._lineage.later(path)
+        today = self._snapshots.entry(self._today, path_today) if path_today else None
+        return today is not None and self._admits(today[1])
+
+    def _admits(self, tag: str) -> bool:
+        if (admitted := self._admitted.get(tag)) is None:
+            admitted = self._admitted[tag] = self._snapshots.acl(tag).admits(self._principals, self._now)
+        return admitted

@@ -1,0 +1,1 @@
+"""The record on disk: the git repository and the audit log."""

@@ -1,0 +1,76 @@
+"""Where things are: in the data folder, and in the repository's tree."""
+
+import fcntl
+import os
+import socket
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from mirror import clock
+from mirror.errors import Busy, StoreError
+
+FORMAT_FILE = ".mirror/format"
+MEMBERS = ".mirror/members"
+COVERAGE = ".mirror/coverage"
+ANCHORS = ".mirror/anchors"
+
+
+def owned_by(source_id: str) -> tuple[str, ...]:
+    """The paths that only this source's cycles write."""
+    return (source_id, *(f"{folder}/{source_id}" for folder in (MEMBERS, COVERAGE, ANCHORS)))
+
+
+class DataDir:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.repo = root / "repo.git"
+        self.log = root / "audit.db"
+        self.state = root / "state"
+        self.cache = root / "cache"
+        self.locks = root / "locks"
+
+    def create(self) -> None:
+        try:
+            self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.root.chmod(0o700)
+            for folder in (self.state, self.cache):
+                folder.mkdir(exist_ok=True)
+        except OSError as error:
+            raise StoreError(f"Cannot set up {self.root}: {error.strerror}. Fix its rights or `data_dir`.") from None
+
+    @contextmanager
+    def source_lock(self, source_id: str, *, wait: bool = False) -> Iterator[None]:
+        """Held for as long as a source's state and its part of the tree may change."""
+        with self.lock(f"source-{source_id}", busy=None if wait else f"Source {source_id!r} is being synced"):
+            yield
+
+    @contextmanager
+    def commit_lock(self) -> Iterator[None]:
+        """Held to move `main`. Take it after any source lock."""
+        with self.lock("commit"):
+            yield
+
+    @contextmanager
+    def lock(self, name: str, *, busy: str | None = None) -> Iterator[None]:
+        """Waits, or with `busy` refuses. The kernel frees the lock when its holder dies, so none is ever stale."""
+        self.locks.mkdir(exist_ok=True)
+        with (self.locks / name).open("a+b", buffering=0) as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | (fcntl.LOCK_NB if busy else 0))
+            except BlockingIOError:
+                file.seek(0)
+                holder = file.read().decode(errors="replace") or "another process"
+                raise Busy(f"{busy} by {holder}. Wait for it, or end that process.") from None
+            if busy:
+                file.truncate(0)
+                file.write(f"process {os.getpid()} on {socket.gethostname()} since {clock.iso(time.time())}".encode())
+            yield
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """The caller makes sure that nobody else writes `path` meanwhile."""
+    unfinished = path.with_name(f"{path.name}.tmp")
+    unfinished.write_bytes(data)
+    unfinished.replace(path)

@@ -1,0 +1,64 @@
+"""The record: the repository and the audit log of one data folder, opened together."""
+
+from itertools import takewhile
+from pathlib import Path
+from typing import Self
+
+from mirror.errors import StoreError, UsageError
+from mirror.store.layout import DataDir
+from mirror.store.log import AuditLog, Entry, create_log
+from mirror.store.repo import Repo
+from mirror.store.writer import create_repo
+
+
+class Store:
+    def __init__(self, root: Path, *, create: bool = False) -> None:
+        """Refuses a newer format before it writes anything."""
+        self.data = DataDir(root.absolute())
+        self.repo = Repo(self.data.repo)
+        self.log = AuditLog(self.data.log)
+        if not self.data.repo.exists():
+            if not create:
+                raise UsageError(f"There is no mirror in {root} yet. Run `mirror sync` first.")
+            self._create()
+        if not self.data.log.exists():
+            raise StoreError(f"The audit log {self.data.log} is missing. Restore it from a backup.")
+        self.repo.check_format()
+        self.log.connect().close()
+        if create:
+            self.data.create()
+
+    def _create(self) -> None:
+        # The log comes first, so a repository without one always means loss.
+        self.data.create()
+        with self.data.commit_lock():
+            if not self.data.log.exists():
+                create_log(self.data.log)
+            elif self.log.last_commit() and not self.data.repo.exists():
+                raise StoreError(f"The repository {self.data.repo} is missing. Restore it from a backup.")
+        create_repo(self.data)
+
+    def log_commits(self) -> None:
+        """Chains each commit that the log lacks, which includes any that a crash kept from being logged."""
+        with self.data.commit_lock():
+            last = self.log.last_commit()
+            logged = last and self.repo.successor(last)
+            missing = list(takewhile(lambda commit: commit.id != logged, self.repo.history(self.repo.head())))
+            if logged and missing and missing[-1].parent is None:
+                raise StoreError(
+                    f"The log names the commit {last}, which main does not hold. Restore both from one backup."
+                )
+            for commit in reversed(missing):
+                self.log.append(
+                    Entry.of({"op": "commit", "outcome": "ok", "commit": commit.id, "source": commit.source})
+                )
+
+    def close(self) -> None:
+        self.repo.close()
+        self.log.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,234 @@
+"""The bare repository, read and driven through git's plumbing."""
+
+import os
+import queue
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import git
+
+from mirror.errors import StoreError
+from mirror.store.layout import FORMAT_FILE
+
+FORMAT = 1
+MAIN = "refs/heads/main"
+DROPPED_CONTENT = "Dropped-Content"  # the trailer of a commit before which its source is closed to readers
+
+_TREE_ENTRY = re.compile(rb"(\d+) ([^\0]+)\0(.{20})", re.DOTALL)
+_PIPELINE = 256  # ids asked for at once: few enough that writing them never blocks
+
+
+@dataclass(frozen=True, slots=True)
+class Commit:
+    id: str
+    tree: str
+    parent: str | None
+    time: int
+    source: str | None  # whose cycle made it
+    trailers: dict[str, str]
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    path: str
+    old: str | None
+    new: str | None
+
+
+class Repo:
+    """Safe to share between threads."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._idle: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._git = git.Git(path.parent)
+        # The machine's and the user's git settings must not change what is stored or read.
+        self._git.update_environment(
+            GIT_DIR=str(path),
+            GIT_CONFIG_NOSYSTEM="1",
+            GIT_CONFIG_GLOBAL=os.devnull,
+            GIT_NO_REPLACE_OBJECTS="1",
+            GIT_LITERAL_PATHSPECS="1",
+            GIT_OBJECT_DIRECTORY=str(path / "objects"),
+            GIT_DEFAULT_HASH="sha1",
+            GIT_DEFAULT_REF_FORMAT="files",
+        )
+        self.commit = lru_cache(maxsize=50_000)(self._commit)
+
+    def run(self, *arguments: str) -> bytes:
+        status, output, errors = self._git.execute(
+            ["git", *arguments],
+            with_extended_output=True,
+            with_exceptions=False,
+            stdout_as_string=False,
+            strip_newline_in_stdout=False,
+        )
+        if status:
+            raise self.failure(arguments[0], errors)
+        return bytes(output)
+
+    def start(self, *arguments: str) -> Any:
+        """A git process with pipes on all three streams. It is ended when the result is dropped."""
+        return self._git.execute(["git", *arguments], istream=-1, as_process=True)
+
+    def failure(self, command: str, errors: str) -> StoreError:
+        cause = next(iter(errors.strip().splitlines()), "it gave no reason")
+        return StoreError(f"git {command} failed in {self.path}: {cause}. Check the disk's space and rights.")
+
+    def head(self) -> str:
+        return self.ref(MAIN) or self._no_head()
+
+    def _no_head(self) -> str:
+        raise StoreError(f"{self.path} has no branch main. Restore it from a backup.")
+
+    def ref(self, name: str) -> str | None:
+        # Every call asks for the head, and a file read costs a thousandth of a git process.
+        try:
+            if value := (self.path / name).read_text().strip():
+                return value
+        except FileNotFoundError:
+            pass
+        if not (self.path / "packed-refs").exists():
+            return None
+        match = re.search(rf"^(\w{{40}}) {re.escape(name)}$", (self.path / "packed-refs").read_text(), re.MULTILINE)
+        return match[1] if match else None
+
+    def check_format(self) -> None:
+        version = (self.file(self.head(), FORMAT_FILE) or b"none").decode().strip()
+        if version != str(FORMAT):
+            raise StoreError(f"{self.path} has format {version}, and this release reads format {FORMAT}. Upgrade.")
+
+    def read(self, object_id: str) -> bytes:
+        with self._reader() as reader:
+            return self._required(object_id, self._ask(reader, [object_id])[0])
+
+    def read_many(self, object_ids: Iterable[str]) -> Iterator[bytes]:
+        """In order, and several times as fast as `read` for each."""
+        remaining = iter(object_ids)
+        size = 8
+        while batch := list(islice(remaining, size)):
+            with self._reader() as reader:
+                objects = self._ask(reader, batch)
+            yield from map(self._required, batch, objects)
+            # About 2 MB at a time, however large the documents are.
+            size = max(1, min(size * 2, _PIPELINE, size * 2**21 // (1 + sum(len(each or b"") for each in objects))))
+
+    def find(self, object_id: str) -> bytes | None:
+        with self._reader() as reader:
+            return self._ask(reader, [object_id])[0]
+
+    def file(self, commit: str, path: str) -> bytes | None:
+        return self.read(blob) if (blob := self.id_at(commit, path)) else None
+
+    def id_at(self, commit: str, path: str) -> str | None:
+        """The blob or tree at a path."""
+        found: str | None = self.commit(commit).tree
+        for name in path.split("/"):
+            if found is None:
+                return None
+            found = next((entry for each, entry, _ in self.entries(found) if each == name), None)
+        return found
+
+    def entries(self, tree: str) -> list[tuple[str, str, bool]]:
+        """Name, object id and whether it is a folder, in the order of the full paths."""
+        return [
+            (name.decode(), raw.hex(), mode == b"40000") for mode, name, raw in _TREE_ENTRY.findall(self.read(tree))
+        ]
+
+    def files(self, tree: str | None, prefix: str = "") -> Iterator[tuple[str, str]]:
+        """The path and blob of every file below a tree."""
+        for name, entry, is_folder in self.entries(tree) if tree else ():
+            if is_folder:
+                yield from self.files(entry, f"{prefix}{name}/")
+            else:
+                yield prefix + name, entry
+
+    def diff(self, old: str | None, new: str | None, prefix: str = "") -> Iterator[Change]:
+        """The files that differ between two trees, in no set order."""
+        if old == new:
+            return
+        before, after = (
+            {(name, is_folder): entry for name, entry, is_folder in self.entries(tree)} if tree else {}
+            for tree in (old, new)
+        )
+        for key in before | after:
+            name, is_folder = key
+            if is_folder:
+                yield from self.diff(before.get(key), after.get(key), f"{prefix}{name}/")
+            elif before.get(key) != after.get(key):
+                yield Change(prefix + name, before.get(key), after.get(key))
+
+    def history(self, head: str) -> Iterator[Commit]:
+        """Newest first."""
+        commit_id: str | None = head
+        while commit_id:
+            commit = self.commit(commit_id)
+            yield commit
+            commit_id = commit.parent
+
+    def successor(self, commit_id: str) -> str:
+        """The commit that stands for this one since an erasure rewrote history; else itself."""
+        return self.ref(f"refs/replace/{commit_id}") or commit_id
+
+    def _commit(self, commit_id: str) -> Commit:
+        head, _, message = self.read(commit_id).decode().partition("\n\n")
+        values = dict(line.partition(" ")[::2] for line in head.splitlines())
+        subject = re.match(r"sync: (\S+) @", message)
+        return Commit(
+            id=commit_id,
+            tree=values["tree"],
+            parent=values.get("parent"),
+            time=int(values["committer"].split()[-2]),
+            source=subject[1] if subject else None,
+            trailers=dict(re.findall(r"(?<=\n)([A-Z][\w-]*): (.*)", message)),
+        )
+
+    @contextmanager
+    def _reader(self) -> Iterator[Any]:
+        try:
+            reader = self._idle.get_nowait()
+        except queue.Empty:
+            reader = self.start("cat-file", "--batch")
+        yield reader
+        # Not after an error: a half-read answer would be taken for the next object.
+        self._idle.put(reader)
+
+    def _ask(self, reader: Any, object_ids: list[str]) -> list[bytes | None]:
+        objects: list[bytes | None] = []
+        requests, answers = reader.proc.stdin, reader.proc.stdout
+        try:
+            requests.write("".join(f"{object_id}\n" for object_id in object_ids).encode())
+            requests.flush()
+            for _ in object_ids:
+                line = answers.readline()
+                if line.endswith(b" missing\n"):
+                    objects.append(None)
+                    continue
+                size = int(line.rpartition(b" ")[2])
+                objects.append(answers.read(size))
+                if answers.read(1) != b"\n":
+                    raise ValueError("cut short")
+        except (BrokenPipeError, ValueError):
+            reader.proc.kill()
+            raise self.failure("cat-file", reader.proc.stderr.read().decode(errors="replace")) from None
+        return objects
+
+    def _required(self, object_id: str, data: bytes | None) -> bytes:
+        if data is None:
+            raise StoreError(f"{self.path} lacks the object {object_id}. Run `git fsck` there, or restore a backup.")
+        return data
+
+    def close(self) -> None:
+        """Ends the idle readers; later reads start new ones."""
+        while True:
+            try:
+                reader = self._idle.get_nowait()
+            except queue.Empty:
+                return
+            reader.proc.communicate()

@@ -1,0 +1,49 @@
+"""How a source's last cycle went. Sync writes it; `status` and the read tool's staleness check read it."""
+
+import json
+import logging
+from dataclasses import asdict, dataclass, field, fields
+
+from mirror.store.layout import DataDir, write_atomically
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(slots=True)
+class SourceStatus:
+    """Times are epoch seconds."""
+
+    last_attempt: float | None = None
+    last_success: float | None = None  # the start of the last cycle in which no scope failed
+    permissions_as_of: float | None = None  # no ACL in the mirror was read before this
+    last_commit: str | None = None
+    error: str | None = None
+    failures: int = 0  # cycles in a row
+    documents: int = 0
+    pending: int = 0
+    retrying: int = 0
+    unreadable: int = 0
+    partial: int = 0
+    throttled: int = 0
+    problems: list[str] = field(default_factory=list)  # each needs the operator
+    notices: list[str] = field(default_factory=list)
+
+    @property
+    def needs_attention(self) -> bool:
+        return bool(self.error or self.retrying or self.problems)
+
+
+def read_status(data: DataDir, source_id: str) -> SourceStatus:
+    """A lost or damaged file reads as a source that never ran, which is stale."""
+    try:
+        values = json.loads((data.state / f"{source_id}.status").read_bytes())
+        return SourceStatus(**{each.name: values[each.name] for each in fields(SourceStatus) if each.name in values})
+    except FileNotFoundError:
+        return SourceStatus()
+    except (ValueError, TypeError):
+        log.warning("The status file of source %s is damaged; its next cycle replaces it.", source_id)
+        return SourceStatus()
+
+
+def write_status(data: DataDir, source_id: str, status: SourceStatus) -> None:
+    write_atomically(data.state / f"{source_id}.status", json.dumps(asdict(status)).encode())

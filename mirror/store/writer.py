@@ -1,0 +1,115 @@
+"""Writing: blobs and a commit through `git fast-import`, then one atomic move of `main`."""
+
+import hashlib
+import shutil
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+from mirror.store.layout import FORMAT_FILE, DataDir, owned_by
+from mirror.store.repo import FORMAT, MAIN, Repo
+
+_SCRATCH = b"refs/mirror/scratch"
+_SETTINGS = {
+    "core.fsync": "all",
+    "core.compression": "1",
+    "core.logAllRefUpdates": "false",
+    "fastimport.unpackLimit": "0",  # one pack and one flush a cycle, in place of a flush for each object
+    "gc.auto": "0",
+}
+
+
+def blob_id(data: bytes) -> str:
+    return hashlib.sha1(b"blob %d\0" % len(data) + data, usedforsecurity=False).hexdigest()
+
+
+class Import:
+    """Objects on their way into the repository. Nothing can reach them until `main` moves."""
+
+    def __init__(self, repo: Repo) -> None:
+        self._repo = repo
+        self._process: Any = None
+
+    def add(self, data: bytes) -> str:
+        self._send(b"blob\ndata %d\n%b\n" % (len(data), data))
+        return blob_id(data)
+
+    def commit(
+        self, parent: str | None, message: str, files: Iterable[tuple[str, str | None]], trees: Iterable[str] = ()
+    ) -> str:
+        """Ends the import. A file with no id is deleted; `trees` names those paths whose id is a folder's."""
+        text, folders = message.encode(), set(trees)
+        self._send(b"commit %b\nmark :1\n" % _SCRATCH)
+        self._send(b"committer knowledge-mirror <mirror@localhost> %d +0000\n" % time.time())
+        self._send(b"data %d\n%b\n" % (len(text), text))
+        if parent:
+            self._send(f"from {parent}\n".encode())
+        for path, object_id in files:
+            mode = "040000" if path in folders else "100644"
+            self._send((f"M {mode} {object_id} {path}\n" if object_id else f"D {path}\n").encode())
+        self._send(b"\nget-mark :1\nreset %b\n\n" % _SCRATCH)
+        return self.close()
+
+    def close(self) -> str:
+        """Makes what was added durable."""
+        if self._process is None:
+            return ""
+        process, self._process = self._process, None
+        output, errors = process.proc.communicate(b"done\n")
+        if process.proc.returncode:
+            raise self._repo.failure("fast-import", errors.decode(errors="replace"))
+        return str(output.decode().strip())
+
+    def abandon(self) -> None:
+        if self._process is not None:
+            process, self._process = self._process, None
+            process.proc.kill()
+            with suppress(BrokenPipeError):
+                process.proc.communicate()
+
+    def _send(self, data: bytes) -> None:
+        if self._process is None:
+            self._process = self._repo.start("fast-import", "--quiet", "--done", "--depth=1")
+        try:
+            self._process.proc.stdin.write(data)
+        except BrokenPipeError:
+            errors = self._process.proc.stderr.read().decode(errors="replace")
+            self.abandon()
+            raise self._repo.failure("fast-import", errors) from None
+
+
+def create_repo(data: DataDir) -> None:
+    """Built aside and renamed, so that a repository is either there with its first commit or not at all."""
+    with data.commit_lock():
+        if data.repo.exists():
+            return
+        repo = Repo(data.root / "repo.new")
+        shutil.rmtree(repo.path, ignore_errors=True)
+        repo.path.mkdir()
+        repo.run("init", "--quiet", "--bare", "--template=", "--initial-branch=main")
+        for key, value in _SETTINGS.items():
+            repo.run("config", key, value)
+        objects = Import(repo)
+        files = [(".gitattributes", objects.add(b"* -text\n")), (FORMAT_FILE, objects.add(b"%d\n" % FORMAT))]
+        repo.run("update-ref", MAIN, objects.commit(None, f"init: format {FORMAT}\n", files))
+        repo.path.rename(data.repo)
+
+
+def land(data: DataDir, repo: Repo, source_id: str, commit: str, message: str) -> str:
+    """Makes a source's commit the head. If another source got there first, its folders are grafted onto that head."""
+    with data.commit_lock():
+        head = repo.head()
+        if repo.commit(commit).parent != head:
+            paths = owned_by(source_id)
+            files = [(path, repo.id_at(commit, path)) for path in paths]
+            commit = Import(repo).commit(head, message, files, trees=paths[:2])
+        move_main(repo, commit, head)
+    return commit
+
+
+def move_main(repo: Repo, new: str, old: str) -> None:
+    """Call it under the commit lock, which is why any lock file of git's can only be a killed writer's."""
+    for name in (MAIN, "HEAD"):
+        (repo.path / f"{name}.lock").unlink(missing_ok=True)
+    repo.run("update-ref", MAIN, new, old)

@@ -1,0 +1,184 @@
+"""One cycle: list, apply, fetch within a budget, commit.
+
+It runs in one transaction of the state, which ends only after `main` has moved. A kill before that leaves both as they
+were; a kill in between leaves a state that is out of step with git, which the next cycle notices and rebuilds.
+"""
+
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import chain
+
+from mirror.acl import NOBODY, Acl
+from mirror.config import SourceConfig
+from mirror.source import Source
+from mirror.store.layout import ANCHORS
+from mirror.store.record import Store
+from mirror.store.repo import DROPPED_CONTENT
+from mirror.store.writer import Import, land
+from mirror.sync.apply import apply_listing, save_cursors
+from mirror.sync.documents import Documents
+from mirror.sync.fetcher import Fetcher
+from mirror.sync.items import KnownItems, find_item, key_range, scope_in_sql, scope_of
+from mirror.sync.listing import Listing, take_listing
+from mirror.sync.metadata import Metadata
+from mirror.sync.publisher import Publisher, dirty_rows
+from mirror.sync.queue import Queue
+from mirror.sync.rebuild import fingerprint
+from mirror.sync.rules import Rules, digest
+from mirror.sync.state import State
+from mirror.sync.tree import UNPLACED, Tree
+
+# How long a cycle that narrows access still takes quick content, so that a small edit beside it shares its commit.
+_GRACE_SECONDS = 1.0
+_COUNTS = ("Added", "Changed", "Moved", "Removed", "Retagged", "Groups")
+
+Progress = Callable[[str, int, int | None], None]  # the step, how many are done, and of how many
+
+
+@dataclass(frozen=True)
+class CycleResult:
+    listing: Listing
+    commit: str | None
+    counts: Counter[str]
+    work_left: bool
+
+
+@dataclass
+class Cycle:
+    config: SourceConfig
+    store: Store
+    state: State
+    source: Callable[[], Source]
+    fetcher: Fetcher
+    stop: threading.Event
+    progress: Progress
+
+    def run(self) -> CycleResult:
+        objects = Import(self.store.repo)
+        self.state.begin()
+        try:
+            result = self._run(objects)
+            self.state.db.commit()
+        finally:
+            objects.abandon()
+            self.state.db.rollback()
+        return result
+
+    def _run(self, objects: Import) -> CycleResult:
+        state, repo, source_id = self.state, self.store.repo, self.config.id
+        metadata = Metadata(repo, repo.head(), source_id, objects)
+        known = KnownItems(state, metadata.members)
+        listing = take_listing(
+            self.source, source_id, known, state, self.stop, lambda count: self.progress("listing", count, None)
+        )
+
+        rules = Rules(self.config)
+        limits = self._limits(listing, rules)
+        if not listing.error and apply_listing(state, listing):
+            state.put("watched", None)
+        tree = Tree(state, source_id, rules)
+        if not listing.error:
+            save_cursors(state, listing)
+            self._watch_folders(rules, tree, metadata)
+        dropped = metadata.update_coverage(listing)
+        withholding = bool(state.get("rules_without_folder"))
+        self._mark_dirty(listing, limits, dropped, everything=state.put("rules", [rules.digest, withholding]))
+
+        documents = Documents(state, repo, objects)
+        publisher = Publisher(state, documents, tree, rules, listing, dropped=dropped, withhold_new_paths=withholding)
+        publisher.plan(self.fetcher, limits)
+        narrows = metadata.update_members(listing) or publisher.narrows or bool(dropped)
+        if not listing.error:
+            budget = self.config.content_budget.total_seconds()
+            self._fetch(publisher, time.monotonic() + (min(budget, _GRACE_SECONDS) if narrows else budget))
+        publisher.finish()
+
+        counts = +(documents.counts + Counter(Groups=metadata.groups_changed))
+        commit = None
+        if counts or metadata.files:
+            message = self._message(counts, dropped=bool(dropped))
+            files = chain(documents.files(), metadata.files.items())
+            commit = land(self.store.data, repo, source_id, objects.commit(repo.head(), message, files), message)
+            state.put("published", fingerprint(repo, commit, source_id))
+            state.put("unplaced", bool(repo.id_at(commit, f"{source_id}/{UNPLACED}")))
+            state.put("documents", state.get("documents") + counts["Added"] - counts["Removed"])
+        return CycleResult(listing, commit, counts, work_left=not listing.error and Queue(state).has_due())
+
+    def _limits(self, listing: Listing, rules: Rules) -> dict[str, Acl]:
+        """What failed scopes had reported, tried on the tree and taken back: the ACL that each document must meet."""
+        if not listing.error and not listing.failed:
+            return {}
+        self.state.db.execute("SAVEPOINT trial")
+        apply_listing(self.state, listing, failed_too=True)
+        tree = Tree(self.state, self.config.id, rules)
+        limits = {}
+        for key, item, doc, _, gone in dirty_rows(self.state):
+            if doc and (gone or item) and listing.has_failed(scope_of(key)):
+                acl = tree.place(item).acl if item else NOBODY
+                if not doc.acl.within(acl):
+                    limits[key] = acl
+        self.state.db.execute("ROLLBACK TO trial")
+        return limits
+
+    def _watch_folders(self, rules: Rules, tree: Tree, metadata: Metadata) -> None:
+        if self.state.put("watched", rules.digest):
+            anchors, gone, never = rules.watch_folders(metadata.read(ANCHORS), tree.folder_paths())
+            metadata.write(ANCHORS, anchors)
+            self.state.put("rules_without_folder", gone)
+            self.state.put("rules_never_matched", never)
+
+    def _mark_dirty(self, listing: Listing, limits: dict[str, Acl], dropped: set[str], *, everything: bool) -> None:
+        db = self.state.db
+        mark = "INSERT OR IGNORE INTO dirty"
+        db.executemany(f"{mark} VALUES (?)", [(key,) for key in limits])
+        db.executemany(f"{mark} SELECT key FROM docs WHERE key >= ? AND key < ?", map(key_range, dropped))
+        if everything:
+            db.execute(f"{mark} SELECT key FROM docs")
+        if not listing.error:
+            listed = f"FROM recheck WHERE {scope_in_sql('key')} NOT IN failed"
+            db.execute(f"{mark} SELECT key {listed}")
+            db.execute(f"DELETE {listed}")
+
+    def _fetch(self, publisher: Publisher, deadline: float) -> None:
+        total, due = Queue(self.state).due()
+        carried = self.fetcher.running_keys()
+        done = 0
+
+        def collect(timeout: float) -> None:
+            nonlocal done
+            for fetched in self.fetcher.finished(timeout):
+                publisher.receive(fetched, listed_since=fetched.key in carried)
+                done += 1
+
+        def has_time() -> bool:
+            self.progress("fetching", done, total)
+            return time.monotonic() < deadline and not self.stop.is_set()
+
+        for key, afresh in due:
+            if key in carried or (item := find_item(self.state, key)) is None:
+                continue
+            while self.fetcher.full and has_time():
+                collect(0.1)
+            if self.fetcher.full:
+                break
+            if fetched := self.fetcher.start(item, afresh=afresh):
+                publisher.receive(fetched, listed_since=False)
+                done += 1
+            if not has_time():
+                break
+        due.close()
+        while not self.fetcher.idle:
+            collect(0.1)
+            if not has_time():
+                break
+
+    def _message(self, counts: Counter[str], *, dropped: bool) -> str:
+        cursors = self.state.db.execute("SELECT * FROM cursors ORDER BY scope").fetchall()
+        trailers = [f"{name}: {counts[name]}" for name in _COUNTS]
+        trailers.append(f"Pending: {self.state.one('SELECT count(*) FROM queue')}")
+        if dropped:
+            trailers.append(f"{DROPPED_CONTENT}: yes")
+        return "\n".join([f"sync: {self.config.id} @ {digest(cursors)[:12]}", "", *trailers, ""])

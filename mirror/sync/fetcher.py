@@ -1,0 +1,127 @@
+"""Fetches and renders content on threads. Work that outlasts a cycle runs on, and a later cycle takes its result."""
+
+import hashlib
+import sqlite3
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from pathlib import Path
+
+from mirror.errors import MirrorError, Unreadable
+from mirror.render import Rendered, Renderer, Session
+from mirror.settings import redact
+from mirror.source import Item, Source
+from mirror.store.document import body_of, header_of
+from mirror.store.repo import Repo
+from mirror.sync.documents import Text
+from mirror.sync.items import format_of, key_of
+from mirror.sync.listing import as_mirror_error
+
+
+@dataclass(frozen=True, slots=True)
+class Fetched:
+    item: Item  # as it was listed when the work began
+    result: Text | MirrorError
+    costly: bool = False  # worth remembering in the render cache
+
+    @property
+    def key(self) -> str:
+        return key_of(self.item.scope, self.item.id)
+
+
+def original_key(sha256: str, format: str) -> str:
+    return f"{sha256}.{format}"
+
+
+class Fetcher:
+    def __init__(
+        self,
+        source: Callable[[], Source],
+        fetch_workers: int,
+        renderer: Renderer,
+        session: Session,
+        repo: Repo,
+        state_path: Path,
+    ) -> None:
+        self._source = source
+        self._local = fetch_workers == 0
+        self._renderer = renderer
+        self._session = session
+        self._repo = repo
+        self._capacity = max(fetch_workers, renderer.workers + 2)
+        self._threads = ThreadPoolExecutor(self._capacity, thread_name_prefix="fetch")
+        self._running: dict[str, Future[Fetched]] = {}
+        # Its own connection sees only committed cycles, whose blobs can be read.
+        self._cache = sqlite3.connect(state_path, check_same_thread=False)
+        self._cache_lock = threading.Lock()
+
+    @property
+    def idle(self) -> bool:
+        return not self._running
+
+    @property
+    def full(self) -> bool:
+        return len(self._running) >= 2 * self._capacity
+
+    def running_keys(self) -> set[str]:
+        return set(self._running)
+
+    def start(self, item: Item, *, afresh: bool) -> Fetched | None:
+        """Gives the result at once where handing the item to a thread would cost more than the work."""
+        if refusal := self._renderer.refuse(format_of(item), item.size):
+            return Fetched(item, Text(refusal))
+        if self._local and item.size is not None and self._renderer.is_instant(format_of(item), item.size):
+            return self._fetch(item, afresh)
+        self._running[key_of(item.scope, item.id)] = self._threads.submit(self._fetch, item, afresh)
+        return None
+
+    def finished(self, timeout: float) -> Iterator[Fetched]:
+        wait(self._running.values(), timeout, FIRST_COMPLETED)
+        for key in [key for key, future in self._running.items() if future.done()]:
+            yield self._running.pop(key).result()
+
+    def inline(self, text: str) -> Text:
+        """Markdown that came with the listing."""
+        data = text.encode()
+        return Text(self._renderer.refuse("md", len(data)) or self._session.render(data, "md"))
+
+    def _fetch(self, item: Item, afresh: bool) -> Fetched:
+        format = format_of(item)
+        try:
+            received = bytearray()
+            for chunk in self._source().fetch(item):
+                received += chunk
+                if len(received) > self._renderer.max_bytes and (
+                    refusal := self._renderer.refuse(format, len(received))
+                ):
+                    return Fetched(item, Text(refusal))
+            data = bytes(received)
+            sha256 = hashlib.sha256(data).hexdigest()
+            costly = not self._renderer.is_instant(format, len(data))
+            cached = self._cached(original_key(sha256, format)) if costly and not afresh else None
+            return Fetched(item, Text(cached or self._session.render(data, format), sha256), costly)
+        except Unreadable as error:
+            return Fetched(item, Text(Rendered("", "unreadable", reason=redact(str(error)))))
+        except Exception as error:  # noqa: BLE001 - it becomes the item's reason, and the item is tried again
+            return Fetched(item, as_mirror_error(error))
+
+    def _cached(self, original: str) -> Rendered | None:
+        with self._cache_lock:
+            rows = self._cache.execute("SELECT blob FROM renders WHERE original = ?", (original,)).fetchall()
+        if not rows or (document := self._repo.find(rows[0][0])) is None:
+            return None
+        header = header_of(document)
+        return Rendered(
+            body_of(document),
+            header.status,  # type: ignore[arg-type]
+            header.renderer,
+            header.reason,
+            header.transcribed,
+            header.flags,
+        )
+
+    def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        with self._cache_lock:
+            self._cache.close()

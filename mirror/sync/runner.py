@@ -1,0 +1,185 @@
+"""Runs one source's cycles until nothing is left to do now, and keeps its status."""
+
+import logging
+import sqlite3
+import threading
+import time
+from collections import Counter
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
+
+from mirror.config import Config, SourceConfig
+from mirror.errors import MirrorError, StoreError
+from mirror.render import Renderer
+from mirror.retry import Pacer
+from mirror.settings import redact
+from mirror.source import Source
+from mirror.store.document import header_of
+from mirror.store.record import Store
+from mirror.store.status import SourceStatus, read_status, write_status
+from mirror.sync.cycle import Cycle, CycleResult, Progress
+from mirror.sync.fetcher import Fetcher
+from mirror.sync.items import find_item, format_of
+from mirror.sync.queue import Queue
+from mirror.sync.rebuild import rebuild_if_out_of_step
+from mirror.sync.rules import digest
+from mirror.sync.state import State, delete_state
+from mirror.sync.tree import UNPLACED
+
+log = logging.getLogger(__name__)
+
+_DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+@dataclass(frozen=True)
+class Options:
+    full: bool = False  # compare everything with the source
+    rerender: bool = False  # render again what an older renderer wrote, or what came out incomplete
+    retry_now: bool = True  # do not wait out the back-off of items that failed
+
+
+@dataclass
+class Outcome:
+    status: SourceStatus
+    commits: list[str] = field(default_factory=list)
+    counts: Counter[str] = field(default_factory=Counter)
+    error: MirrorError | None = None
+
+
+class SourceSync:
+    """Keeps the adapter open from one `run` to the next. Use it from one thread at a time."""
+
+    def __init__(
+        self,
+        config: Config,
+        source: SourceConfig,
+        store: Store,
+        renderer: Renderer,
+        stop: threading.Event | None = None,
+    ) -> None:
+        self._config = source
+        self._transcribe = source.transcribe or config.transcribe
+        self._store = store
+        self._renderer = renderer
+        self._pacer = Pacer(stop)
+        self._source: Source | None = None
+        self._state_path = store.data.state / f"{source.id}.db"
+
+    def run(self, options: Options | None = None, progress: Progress = lambda *_: None) -> Outcome:
+        """A failure is part of the outcome. Raises `Busy` if another process is syncing the source."""
+        with self._store.data.source_lock(self._config.id):
+            outcome = Outcome(read_status(self._store.data, self._config.id))
+            try:
+                self._run_with_sound_state(options or Options(), progress, outcome)
+            except (MirrorError, sqlite3.Error, OSError) as error:
+                advice = f"Cannot write to {self._store.data.root}: {error}. Check the disk's space and rights."
+                outcome.error = error if isinstance(error, MirrorError) else StoreError(advice)
+                outcome.status.last_attempt = time.time()
+                outcome.status.error = str(outcome.error)
+                outcome.status.failures += 1
+                try:
+                    write_status(self._store.data, self._config.id, outcome.status)
+                except OSError as also:
+                    log.error("Cannot write the status of source %s: %s", self._config.id, also.strerror)
+            return outcome
+
+    def _run_with_sound_state(self, options: Options, progress: Progress, outcome: Outcome) -> None:
+        try:
+            self._run(options, progress, outcome)
+        except sqlite3.DatabaseError as error:
+            if getattr(error, "sqlite_errorcode", 0) & 0xFF not in _DAMAGED:
+                raise
+            log.warning("The sync state of source %s is damaged, and is being rebuilt.", self._config.id)
+            delete_state(self._state_path)
+            self._run(options, progress, outcome)
+
+    def _run(self, options: Options, progress: Progress, outcome: Outcome) -> None:
+        store, config, stop = self._store, self._config, self._pacer.stop
+        with ExitStack() as cleanup:
+            state = cleanup.enter_context(closing(State(self._state_path)))
+            self._prepare(state, options)
+            session = self._renderer.session(config.id, self._transcribe, stop)
+            fetcher = Fetcher(self._open, config.fetch_workers, self._renderer, session, store.repo, self._state_path)
+            cleanup.callback(fetcher.close)
+            while True:
+                started, throttled = time.time(), self._pacer.throttled
+                result = Cycle(config, store, state, self._open, fetcher, stop, progress).run()
+                outcome.commits += [result.commit] if result.commit else []
+                outcome.counts += result.counts
+                outcome.error = result.listing.error
+                store.log_commits()
+                outcome.status.throttled += self._pacer.throttled - throttled
+                _update_status(outcome.status, state, config.id, result, started)
+                write_status(store.data, config.id, outcome.status)
+                if not result.work_left or stop.is_set():
+                    return
+
+    def _open(self) -> Source:
+        if self._source is None:
+            self._source = self._config.open(self._pacer, self._store.data.root)
+        return self._source
+
+    def _prepare(self, state: State, options: Options) -> None:
+        """Committed ahead of the first cycle, so that a request such as `--full` holds until it has been met."""
+        config, repo = self._config, self._store.repo
+        state.begin()
+        with state.db:
+            rebuild_if_out_of_step(state, repo, repo.head(), config.id)
+            reconfigured = state.put("settings", digest([config.type, config.model_extra, config.readers is None]))
+            if options.full or reconfigured:
+                state.db.execute("DELETE FROM cursors")
+            if options.full:
+                state.db.execute("UPDATE docs SET probe = 'unproven' WHERE probe != '' OR probe IS NULL")
+                state.db.execute("INSERT OR IGNORE INTO recheck SELECT key FROM docs WHERE probe = 'unproven'")
+            if options.rerender:
+                self._queue_outdated(state)
+            if options.retry_now:
+                Queue(state).end_back_offs()
+
+    def _queue_outdated(self, state: State) -> None:
+        repo, queue = self._store.repo, Queue(state)
+        for key, blob in state.db.execute("SELECT key, blob FROM docs"):
+            header, item = header_of(repo.read(blob)), find_item(state, key)
+            if item and (header.status != "ok" or not self._renderer.is_current(header.renderer, format_of(item))):
+                queue.add_afresh(key)
+
+    def close(self) -> None:
+        if self._source is not None:
+            self._source.close()
+            self._source = None
+
+
+def _update_status(status: SourceStatus, state: State, source_id: str, result: CycleResult, started: float) -> None:
+    listing = result.listing
+    status.last_attempt = started
+    status.last_commit = result.commit or status.last_commit
+    status.error = redact(str(listing.error)) if listing.error else None
+    if listing.error or listing.failed:
+        status.failures += 1
+    else:
+        status.failures = 0
+        status.last_success = started
+        status.permissions_as_of = min(started, listing.permissions_as_of or started)
+    not_ok = Counter(dict(state.db.execute("SELECT status, count(*) FROM docs WHERE status != 'ok' GROUP BY status")))
+    status.documents = state.get("documents")
+    status.pending, status.partial, status.unreadable = not_ok["pending"], not_ok["partial"], not_ok["unreadable"]
+    status.retrying, retries = Queue(state).retrying()
+    status.problems = [
+        *listing.failed.values(),
+        *(notice.text for notice in listing.notices if notice.attention),
+        *(
+            f"A folder that the rule {rule!r} names is gone. It may have been renamed, so new paths are withheld"
+            " until you change that rule; a new `note` on it is enough."
+            for rule in state.get("rules_without_folder") or ()
+        ),
+        *retries,
+    ]
+    if state.get("unplaced"):
+        status.problems.append(
+            f"Some items name a parent that the source does not list, and are withheld in {source_id}/{UNPLACED}."
+            " Run `mirror sync --full`."
+        )
+    status.notices = [
+        *(notice.text for notice in listing.notices if not notice.attention),
+        *(f"The rule {rule!r} names no folder so far." for rule in state.get("rules_never_matched") or ()),
+    ]

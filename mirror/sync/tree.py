@@ -1,0 +1,96 @@
+"""Derives an item's path and effective ACL from its ancestors."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+from mirror.acl import NOBODY, UNKNOWN, Acl
+from mirror.source import Item, Kind
+from mirror.store import names
+from mirror.sync.items import ROOT, find_item, key_of, parent_key
+from mirror.sync.rules import Rules, rule_name
+from mirror.sync.state import State
+
+UNPLACED = "%75nplaced"  # an escape that no real name gets
+
+both = lru_cache(maxsize=4096)(Acl.__and__)
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    path: str
+    acl: Acl
+
+
+@dataclass(frozen=True, slots=True)
+class _Folder:
+    path: str
+    rule_path: str  # empty, or ending in a slash
+    acl: Acl  # the source's own, without the config's
+    placed: bool = True
+
+
+class Tree:
+    """Valid while the table `items` stays as it is."""
+
+    def __init__(self, state: State, source_id: str, rules: Rules) -> None:
+        self._state = state
+        self._rules = rules
+        # An item whose parent is missing is neither dropped nor guessed at: it waits here, readable by nobody.
+        self._unplaced = _Folder(f"{source_id}/{UNPLACED}", "", UNKNOWN, placed=False)
+        self._folders = {ROOT: _Folder(source_id, "", Acl())}
+
+    def place(self, item: Item) -> Place:
+        """Of a document."""
+        parent = self._folder(parent_key(item))
+        acl = self._rules.acl(parent.rule_path + rule_name(item.name), has_children=item.kind is Kind.PAGE)
+        acl = both(self._acl(item, parent), acl)
+        return Place(f"{parent.path}/{self._stem(item, parent)}{names.DOCUMENT}", acl if acl.all_of else NOBODY)
+
+    def folder_paths(self) -> Iterator[str]:
+        """As rules see them."""
+        for (key,) in self._state.db.execute("SELECT key FROM items WHERE kind != 'file'"):
+            if (folder := self._folder(key)).placed:
+                yield folder.rule_path[:-1]
+
+    def _acl(self, item: Item, parent: _Folder) -> Acl:
+        if item.access.inherits or not parent.placed:
+            return both(parent.acl, item.access.acl)
+        return item.access.acl if item.access.acl.all_of else NOBODY
+
+    def _folder(self, key: str) -> _Folder:
+        if known := self._folders.get(key):
+            return known
+        chain: dict[str, Item] = {}
+        above = key
+        while above not in self._folders and above not in chain:
+            item = find_item(self._state, above)
+            if item is None or item.kind is Kind.FILE:
+                self._folders[above] = self._unplaced
+            else:
+                chain[above] = item
+                above = parent_key(item)
+        if above in chain:  # the parents form a loop
+            self._folders.update(dict.fromkeys(chain, self._unplaced))
+            return self._unplaced
+        folder = self._folders[above]
+        for step, item in reversed(chain.items()):
+            if folder.placed:
+                path = f"{folder.path}/{names.folder_name(self._stem(item, folder))}"
+                folder = _Folder(path, f"{folder.rule_path}{rule_name(item.name)}/", self._acl(item, folder))
+            self._folders[step] = folder
+        return folder
+
+    def _stem(self, item: Item, parent: _Folder) -> str:
+        key = key_of(item.scope, item.id)
+        stem = names.stem(item.name, document=item.kind is not Kind.FOLDER)
+        # A file and a folder can share a stem, since only one of them gains `.md`.
+        harmless = {Kind.FILE: "folder", Kind.FOLDER: "file", Kind.PAGE: ""}[item.kind]
+        collides = not parent.placed or self._state.one(
+            "SELECT 1 FROM items WHERE parent = ? AND fold = ? AND kind != ? AND key != ?",
+            parent_key(item),
+            names.fold(stem),
+            harmless,
+            key,
+        )
+        return names.distinct(stem, key, collides=bool(collides))
