@@ -1,0 +1,102 @@
+"""The real command, in a process of its own."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+
+@pytest.fixture
+def share(tmp_path):
+    (tmp_path / "share" / "hr").mkdir(parents=True)
+    (tmp_path / "share" / "cert.txt").write_text("Lot 4471 passed")
+    (tmp_path / "share" / "hr" / "pay.txt").write_text("Lot 4471 bonus")
+    return tmp_path / "share"
+
+
+@pytest.fixture
+def mirror(make_mirror, share):
+    rules = [{"match": "hr/**", "readers": ["group:hr"]}]
+    mirror = make_mirror(
+        {"id": "f", "type": "folder", "path": str(share), "readers": ["everyone"], "rules": rules},
+        auth={"tokens": [{"user": "ines", "groups": ["hr"], "token": "${UNSET_TOKEN}"}]},
+    )
+    mirror.sync()
+    return mirror
+
+
+def test_init_check_sync_and_grep(tmp_path, share):
+    def run(*arguments):
+        return subprocess.run([sys.executable, "-m", "mirror.cli", *arguments], cwd=tmp_path, capture_output=True)
+
+    user = json.loads(run("init", "share", "--json").stdout)["user"]
+    assert run("init", "share").returncode == 2
+    assert b"mirror sync" in run("ls", "--as", user).stderr
+    assert json.loads(run("check", "--json").stdout)["ok"]
+    assert json.loads(run("sync", "--json").stdout)["sources"][0]["added"] == 2
+    assert b"no changes" in run("sync").stdout
+    answer = json.loads(run("grep", "-il", "LOT", "--as", user, "--json").stdout)
+    assert list(answer) == ["commit", "read_id", "text", "paths", "truncated"]
+    assert answer["paths"] == ["files/cert.txt.md", "files/hr/pay.txt.md"]
+    assert run("ls", "--as", "someone-else").returncode == 1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code", "words"),
+    [
+        (["grep", "absent", "--as", "ann"], 1, "No matches"),
+        (["read", "f/hr/pay.txt.md", "--as", "ann"], 1, "No such"),
+        (["grep", "(", "--as", "ann"], 2, "Bad pattern"),
+        (["ls", "--at", "abcdef0", "--as", "ann"], 2, "is unknown"),
+        (["sync", "nosuch"], 2, "no source 'nosuch'"),
+        (["audit", "replay", "nosuch"], 1, "no run 'nosuch'"),
+        (["why", "f/hr/pay.txt", "--as", "ann"], 0, "[group:hr] stops"),
+        (["why", "f/hr/pay.txt.md", "--as", "ines"], 0, "admits, as group:hr"),
+        (["status"], 0, "f       ok"),
+    ],
+)
+def test_exit_code_and_message(mirror, arguments, code, words):
+    result = mirror.cli(*arguments)
+    assert result.returncode == code
+    assert words in result.stdout + result.stderr
+    assert "Traceback" not in result.stderr
+
+
+def test_a_failed_source_exits_with_3_until_it_recovers(mirror, share, tmp_path):
+    share.rename(tmp_path / "gone")
+    assert [mirror.cli(command).returncode for command in ("sync", "status", "check")] == [3, 3, 3]
+    (tmp_path / "gone").rename(share)
+    assert [mirror.cli(command).returncode for command in ("sync", "status")] == [0, 0]
+
+
+def test_a_second_sync_says_who_holds_the_source(mirror):
+    with mirror.store.data.source_lock("f"):
+        result = mirror.cli("sync")
+    assert result.returncode == 3
+    assert f"by process {os.getpid()} on" in result.stderr
+
+
+def test_replay_and_checkout_show_what_was_seen_then(mirror, share, tmp_path):
+    first = mirror.head()
+    seen = mirror.cli("read", "f/cert.txt.md", "--as", "ann", "--run", "r1").stdout
+    (share / "cert.txt").write_text("Lot 4471 failed!")
+    mirror.sync()
+    mirror.call("ann", "ls", run="r1")
+    second = mirror.head()
+    mirror.configure(readers=[])
+    mirror.sync()
+    assert "passed" in seen and seen in mirror.cli("audit", "replay", "r1").stdout
+
+    mirror.call("ines", "ls", run="r1")
+    assert "Pick one with --as" in mirror.cli("audit", "checkout", "r1", tmp_path / "out").stderr
+    assert mirror.cli("audit", "checkout", "r1", tmp_path / "out", "--as", "ann").returncode == 0
+    files = {file.relative_to(tmp_path / "out").as_posix(): file.read_text() for file in tmp_path.glob("out/**/*.md")}
+    assert files == {
+        f"{commit}/f/cert.txt.md": mirror.git("show", f"{commit}:f/cert.txt.md") for commit in (first, second)
+    }
+    records = [json.loads(line) for line in mirror.cli("audit", "log", "--run", "r1", "--json").stdout.splitlines()]
+    assert [(each["caller"]["user"], each["caller"]["proof"]) for each in records] == [("ann", "as")] * 2 + [
+        ("ines", "as")
+    ]

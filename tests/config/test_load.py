@@ -1,0 +1,74 @@
+import pytest
+
+from mirror.config import load_config
+from mirror.errors import UsageError
+
+SOURCE = "sources:\n  - {id: files, type: folder, path: share, readers: [everyone], %s}\n"
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(text, encoding="utf-8"):
+        (tmp_path / "mirror.yaml").write_bytes(text.encode(encoding))
+        return load_config(tmp_path / "mirror.yaml")
+
+    return load
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("datadir: x", "datadir is not a known key. Did you mean 'data_dir'?"),
+        (SOURCE % "rule: []", "sources[0].rule is not a known key. Did you mean 'rules'?"),
+        (SOURCE % "exclud: []", "Did you mean 'exclude'?"),
+        (
+            SOURCE % "rules: [{match: a, reader: []}]",
+            "sources[0].rules[0].reader is not a known key. Did you mean 'readers'?",
+        ),
+        (SOURCE % "rules: [{match: a, readers: [hr]}]", "'hr' is not one principal"),
+        (SOURCE % "rules: [{match: a, readers: group:hr}]", "must be a list"),
+        (SOURCE % "rules: [], rules: []", "line 2: the key 'rules' is repeated"),
+        (SOURCE % "schedule: sometimes", "is no schedule"),
+        (SOURCE % "schedule: '61 * * * *'", "is no schedule"),
+        ("sources: [{id: files, type: folder, path: x}]", "needs `readers`"),
+        ("sources: [{id: files, type: folder, readers: []}]", "sources[0].path is missing"),
+        ("sources: [{id: ../x, type: folder}]", "cannot name a folder"),
+        ("sources: [{id: a, type: fodler}]", "unknown type 'fodler'"),
+        ("sources: [{id: a, type: folder}, {id: a, type: folder}]", "two sources have the id 'a'"),
+        ("pin_window: 7", "a number and a unit"),
+        ("a: [", "Fix the YAML"),
+        ("", "holds no settings"),
+    ],
+)
+def test_a_mistake_is_named_with_its_fix(load, text, message):
+    with pytest.raises(UsageError) as error:
+        load(text)
+    assert message in str(error.value)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_paths_start_at_the_file_however_it_was_saved(load, tmp_path, encoding):
+    assert load("data_dir: Größe\r\n", encoding).data_dir == tmp_path / "Größe"
+
+
+def test_an_id_stays_as_it_was_written(load):
+    [token] = load("auth: {tokens: [{user: 007, groups: [no, 1.10], token: x}]}").auth.tokens
+    assert (token.user, token.groups) == ("007", ("no", "1.10"))
+
+
+def test_a_secret_is_looked_up_only_when_it_is_used(load, tmp_path, monkeypatch):
+    monkeypatch.delenv("SOME_TOKEN", raising=False)
+    tokens = load("auth: {tokens: [{user: a, token: '${SOME_TOKEN}'}, {user: b, token: 'file:b.key'}]}").auth.tokens
+    for entry, named in zip(tokens, ("SOME_TOKEN", "b.key"), strict=True):
+        with pytest.raises(UsageError, match=named):
+            entry.token.reveal()
+    monkeypatch.setenv("SOME_TOKEN", "from the environment")
+    (tmp_path / "b.key").write_text("from a file\n")
+    assert [entry.token.reveal() for entry in tokens] == ["from the environment", "from a file"]
+
+
+def test_a_secret_reaches_no_message(load):
+    assert "hunter2" not in repr(load("auth: {tokens: [{user: a, token: hunter2}]}"))
+    with pytest.raises(UsageError) as error:
+        load("auth: {tokens: [{user: a, token: 'hunter2}]}")
+    assert "hunter2" not in str(error.value)
