@@ -42,5 +42,5 @@ class World(ABC):
     def expire_cursor(self):  # noqa: B027 - a source with no cursor has nothing to do
         """Makes the source refuse the cursors that it has handed out."""
 
-    def downloads(self):
+    def downloads(self):  # noqa: B027
         """How many times content has been fetched so far, or None if the source cannot tell."""
