@@ -1,0 +1,35 @@
+BIN := .venv/bin
+DEMO ?= demo
+PYTEST_ARGS ?= -n 2 --dist loadfile
+
+# Paths reach the recipe through the environment, unexpanded, so spaces, quotes and dollar signs survive.
+override FOLDER := $(value FOLDER)
+override DEMO := $(value DEMO)
+export FOLDER DEMO
+
+.PHONY: help install run test lint
+.NOTPARALLEL:
+
+help:
+	@echo 'make install          install into .venv'
+	@echo 'make run              install, and show the example'
+	@echo 'make run FOLDER=DIR   install, and mirror a folder of your own'
+	@echo 'make test             install what the tests need, and run them'
+	@echo 'make lint             check style, types and imports'
+
+install:
+	@scripts/install.sh run
+
+run: install
+	@PATH="$$PWD/$(BIN):$$PATH" examples/demo.sh "$$DEMO" "$$FOLDER"
+
+test:
+	@scripts/install.sh test
+	$(BIN)/pytest $(PYTEST_ARGS)
+
+lint:
+	@scripts/install.sh lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
