@@ -10,16 +10,8 @@ offered() {
     [[ $(LC_ALL=C apt-cache policy "$1") =~ Candidate:\ [0-9] && $(apt-cache depends "$1") != *snapd* ]]
 }
 
-as_root() {
-    if ((EUID == 0)); then
-        "$@"
-    elif command -v sudo >/dev/null; then
-        sudo "$@"
-    else
-        echo "This needs root, and there is no sudo." >&2
-        return 1
-    fi
-}
+can_be_root() { ((EUID == 0)) || command -v sudo >/dev/null; }
+as_root() { if ((EUID == 0)); then "$@"; else sudo "$@"; fi; }
 
 # --no-remove: a clash with the machine's own database server must stop us, not uninstall it.
 apt_install() {
@@ -37,6 +29,7 @@ forgo_system_cluster() {
 }
 
 install_required() {
+    can_be_root || return
     echo "Installing system packages: $*"
     # One broken third-party source fails the update, though the others were fetched.
     as_root apt-get update -qq || echo "The package lists could not all be updated." >&2
@@ -56,7 +49,7 @@ if ((${#required[@]})) && ! install_required "${required[@]}"; then
     exit 1
 fi
 for name in "${optional[@]}"; do
-    if offered "$name"; then
+    if can_be_root && offered "$name"; then
         echo "Installing the optional package $name"
         if apt_install "$name"; then continue; fi
     fi
