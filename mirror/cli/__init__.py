@@ -15,6 +15,7 @@ _MODULES = {
     "init": "setup",
     "check": "setup",
     "sync": "sync",
+    "serve": "serve",
     "status": "status",
     "why": "why",
     "ls": "reader",
@@ -22,6 +23,7 @@ _MODULES = {
     "grep": "reader",
     "read": "reader",
     "changes": "reader",
+    "mcp": "serve",
     "audit": "audit",
 }
 

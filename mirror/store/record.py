@@ -53,6 +53,12 @@ class Store:
                     Entry.of({"op": "commit", "outcome": "ok", "commit": commit.id, "source": commit.source})
                 )
 
+    def check(self) -> None:
+        """Raises unless the repository can be read and the log's write lock can be had."""
+        self.repo.check_format()
+        with self.log.reading() as db:
+            db.execute("UPDATE records SET hash = hash WHERE 0")
+
     def close(self) -> None:
         self.repo.close()
         self.log.close()

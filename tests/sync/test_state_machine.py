@@ -1,122 +1,101 @@
 """Whatever happens on the way, the mirror ends as a fresh sync would, and never shows more than the source allows."""
 
-import shutil
-import tempfile
-from pathlib import Path
+import random
 
-from hypothesis import settings
-from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
+import pytest
 
 from mirror.errors import SourceError
 from mirror.source import INHERIT, UNKNOWN_ACCESS, Kind
-from tests.support.memory import MemoryStore, also, only
-from tests.support.mirror import Mirror
+from tests.support.memory import also, only
 
 USERS = ["ann", "bob"]
-NAMES = st.sampled_from(["a", "A", "a.md", "b", "e\u0301", "\u00e9"])
-ACCESS = st.sampled_from(
-    [INHERIT, INHERIT, UNKNOWN_ACCESS, only(), only("everyone"), only("user:ann"), also("user:bob"), also("docs/team")]
-)
-PICK = st.integers(0, 1000)
+NAMES = ["a", "A", "a.md", "b", "c", "d", "e\u0301", "\u00e9"]
+ACCESS = [INHERIT] * 4 + [
+    UNKNOWN_ACCESS,
+    only(),
+    only("everyone"),
+    only("user:ann"),
+    also("user:bob"),
+    also("docs/team"),
+]
+CONTAINERS = (Kind.FOLDER, Kind.PAGE)
 
 
-class Syncing(RuleBasedStateMachine):
-    def __init__(self):
-        super().__init__()
-        self.folder = Path(tempfile.mkdtemp())
-        self.store = MemoryStore()
-        self.mirror = Mirror(self.folder / "mirror", self.store.config())
-
-    @initialize()
-    def start(self):
+class Machine:
+    def __init__(self, rng, store, mirror):
+        self.rng, self.store, self.mirror = rng, store, mirror
         for scope in "xy":
-            self.store.put("top", scope=scope, name="Library")
-            for kind in (Kind.FOLDER, Kind.PAGE, Kind.FILE):
-                self.add(len(self.store.items) * 7, kind, "a", INHERIT)
-        self.mirror.sync()
+            store.put("top", scope=scope, name=rng.choice(NAMES))
+        for _ in range(12):
+            self.add()
 
-    def pick(self, number, kinds=tuple(Kind), below_top=False):
-        items = [each for each in self.store.items.values() if each.kind in kinds and (each.parent or not below_top)]
-        return items[number % len(items)] if items else None
+    def pick(self, kinds=tuple(Kind), *, top=True):
+        items = [each for each in self.store.items.values() if each.kind in kinds and (top or each.parent)]
+        return self.rng.choice(items) if items else None
 
-    def allows(self, item, user):
-        """The source's own verdict, worked out without the engine."""
-        held = {
-            "everyone",
-            f"user:{user}",
-            *(["docs/team"] if f"user:{user}" in self.store.groups.get("team", ()) else []),
-        }
-        passes = all(held & principals for principals in item.access.acl.all_of)
-        if passes and item.access.inherits:
-            return self.allows(self.store.items[item.scope, item.parent], user)
-        return passes
-
-    @rule(where=PICK, kind=st.sampled_from(Kind), name=NAMES, access=ACCESS)
-    def add(self, where, kind, name, access):
-        parent = self.pick(where, (Kind.FOLDER, Kind.PAGE))
-        number = len(self.store.feed)
-        text = None if kind is Kind.FOLDER else f"<text {number}>"
+    def add(self):
+        parent, kind, number = self.pick(CONTAINERS), self.rng.choice(list(Kind)), len(self.store.feed)
+        text = None if kind is Kind.FOLDER else f"text {number}"
+        name, access = self.rng.choice(NAMES), self.rng.choice(ACCESS)
         self.store.put(f"i{number}", text, scope=parent.scope, parent=parent.id, name=name, kind=kind, access=access)
 
-    @rule(which=PICK)
-    def edit(self, which):
-        if item := self.pick(which, (Kind.FILE, Kind.PAGE)):
-            self.store.put(item.id, f"<text {len(self.store.feed)}>", scope=item.scope)
+    def edit(self):
+        if item := self.pick((Kind.FILE, Kind.PAGE)):
+            self.store.put(item.id, f"text {len(self.store.feed)}", scope=item.scope)
 
-    @rule(which=PICK, where=PICK, name=NAMES)
-    def move(self, which, where, name):
-        item, parent = self.pick(which), self.pick(where, (Kind.FOLDER, Kind.PAGE))
+    def move(self):
+        item, parent = self.pick(), self.pick(CONTAINERS)
         movable = parent.scope == item.scope and parent.id not in self.store.below(item.id, item.scope)
-        self.store.put(item.id, scope=item.scope, name=name, parent=parent.id if movable else item.parent)
+        self.store.put(
+            item.id, scope=item.scope, name=self.rng.choice(NAMES), parent=parent.id if movable else item.parent
+        )
 
-    @rule(which=PICK)
-    def delete(self, which):
-        if item := self.pick(which, below_top=True):
+    def swap_names(self):
+        one = self.pick()
+        other = self.rng.choice([each for each in self.store.items.values() if each.parent == one.parent])
+        self.store.put(one.id, scope=one.scope, name=other.name)
+        self.store.put(other.id, scope=other.scope, name=one.name)
+
+    def delete(self):
+        if item := self.pick(top=False):
             self.store.delete(item.id, item.scope)
 
-    @rule(which=PICK, access=ACCESS)
-    def change_access(self, which, access):
-        if item := self.pick(which, below_top=True):
-            self.store.put(item.id, scope=item.scope, access=access)
+    def change_access(self):
+        if item := self.pick(top=False):
+            self.store.put(item.id, scope=item.scope, access=self.rng.choice(ACCESS))
 
-    @rule(members=st.sets(st.sampled_from(USERS)))
-    def change_group(self, members):
-        self.store.groups["team"] = {f"user:{user}" for user in members}
+    def change_group(self):
+        self.store.groups["team"] = {f"user:{user}" for user in USERS if self.rng.random() < 0.5}
 
-    @rule()
-    def lose_state(self):
-        self.mirror.forget_state()
-
-    @rule(after=st.integers(0, 6))
-    def sync_that_breaks_off(self, after):
-        before = {user: set(self.mirror.visible(user)) for user in USERS}
-        files = self.mirror.tree().keys()
-        self.store.fail_after = after
-        assert self.mirror.attempt().error
-        self.store.fail_after = None
-        assert {path for path in files if path.startswith("docs/")} <= self.mirror.tree().keys()
-        assert all(set(self.mirror.visible(user)) <= before[user] for user in USERS)
-
-    @rule(scope=st.sampled_from("xy"))
-    def sync_with_a_failing_scope(self, scope):
-        self.store.failing_scopes = {scope}
-        assert self.mirror.attempt().status.problems
-        self.store.failing_scopes = set()
-
-    @rule(which=PICK)
-    def sync_with_a_failing_fetch(self, which):
-        self.store.fetch_errors = {self.pick(which).id: SourceError("The download failed.")}
-        self.mirror.attempt()
-        self.store.fetch_errors = {}
-        for user in USERS:
-            assert self.seen_by(user) <= self.allowed_to(user)
-
-    @rule()
     def sync(self):
         self.mirror.sync()
         for user in USERS:
             assert self.seen_by(user) == self.allowed_to(user)
+
+    def sync_that_breaks_off(self):
+        seen, documents = {user: self.seen_by(user) for user in USERS}, self.documents()
+        self.store.fail_after = self.rng.choice([0, 1, 2, 5, 999])
+        assert self.mirror.attempt().error
+        self.store.fail_after = None
+        assert self.documents() == documents
+        assert all(self.seen_by(user) <= seen[user] for user in USERS)
+
+    def sync_with_a_failing_scope(self):
+        self.store.failing_scopes = {self.rng.choice("xy")}
+        assert self.mirror.attempt().status.problems
+        self.store.failing_scopes = set()
+        # With the cursor lost there are no tombstones, and a listing that failed proves no deletion.
+        existing = {id for _, id in self.store.items}
+        assert all(self.seen_by(user) & existing <= self.allowed_to(user) for user in USERS)
+
+    def sync_with_failing_fetches(self):
+        self.store.fetch_errors = {id: SourceError("Not now.") for _, id in self.store.items if self.rng.random() < 0.7}
+        self.mirror.attempt()
+        self.store.fetch_errors = {}
+        assert all(self.seen_by(user) <= self.allowed_to(user) for user in USERS)
+
+    def documents(self):
+        return {path: blob for path, blob in self.mirror.tree().items() if path.endswith(".md")}
 
     def seen_by(self, user):
         lines = self.mirror.call(user, "grep", pattern="^id: ", limit=1000).text.splitlines()
@@ -127,19 +106,29 @@ class Syncing(RuleBasedStateMachine):
             item.id for item in self.store.items.values() if item.kind is not Kind.FOLDER and self.allows(item, user)
         }
 
-    def teardown(self):
-        fresh = Mirror(self.folder / "fresh", self.store.config())
-        try:
-            self.store.fail_after, self.store.failing_scopes, self.store.fetch_errors = None, set(), {}
-            self.sync()
-            fresh.sync()
-            assert self.mirror.tree() == fresh.tree()
-            assert self.mirror.attempt().status.documents == sum(path.endswith(".md") for path in fresh.tree())
-        finally:
-            fresh.close()
-            self.mirror.close()
-            shutil.rmtree(self.folder)
+    def allows(self, item, user):
+        """The source's own verdict, worked out without the engine."""
+        held = {"everyone", f"user:{user}"}
+        if f"user:{user}" in self.store.groups.get("team", ()):
+            held.add("docs/team")
+        passes = all(held & principals for principals in item.access.acl.all_of)
+        return passes and (not item.access.inherits or self.allows(self.store.items[item.scope, item.parent], user))
 
 
-TestSyncing = Syncing.TestCase
-TestSyncing.settings = settings(max_examples=40, stateful_step_count=30)
+@pytest.mark.parametrize("seed", range(20))
+def test_any_history_ends_as_a_fresh_sync(seed, store, mirror, make_mirror):
+    rng = random.Random(seed)
+    m = Machine(rng, store, mirror)
+    m.sync()
+    for _ in range(12):
+        changes = [m.add, m.add, m.edit, m.edit, m.move, m.swap_names, m.delete, m.change_access, m.change_group]
+        for change in rng.choices(changes, k=rng.randint(1, 5)):
+            change()
+        if rng.random() < 0.1:
+            mirror.forget_state()
+        rng.choice([m.sync, m.sync, m.sync_that_breaks_off, m.sync_with_a_failing_scope, m.sync_with_failing_fetches])()
+    m.sync()
+    fresh = make_mirror(store.config())
+    fresh.sync()
+    assert mirror.tree() == fresh.tree()
+    assert mirror.attempt().status.documents == len(m.documents())

@@ -1,0 +1,1 @@
+"""The doors for harnesses: HTTP and MCP, both thin over the read tool."""

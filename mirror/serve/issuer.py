@@ -1,0 +1,54 @@
+"""An OpenID issuer's name and signing keys, kept fresh."""
+
+import logging
+import math
+import threading
+import time
+
+import httpx
+import jwt
+
+from mirror.config.server import secure_url
+from mirror.errors import SourceError
+
+log = logging.getLogger(__name__)
+
+_KEEP_SECONDS = 24 * 3600  # how long the last good keys serve while the issuer is down
+
+
+class Issuer:
+    def __init__(self, url: str, refresh_seconds: float) -> None:
+        self._discovery = f"{url.rstrip('/')}/.well-known/openid-configuration"
+        self._refresh_seconds = refresh_seconds
+        self._published: tuple[str, dict[str | None, jwt.PyJWK]] = ("", {})
+        self._fetched = self._tried = -math.inf
+        self._fetching = threading.Lock()
+
+    def key(self, key_id: str | None) -> tuple[str, jwt.PyJWK | None]:
+        """The issuer's name as it states it, and the key if it has published one by that id."""
+        age = time.monotonic() - self._fetched
+        usable = key_id in self._published[1] and age < _KEEP_SECONDS
+        # A caller with a usable key never waits for someone else's fetch.
+        if (not usable or age > self._refresh_seconds) and self._fetching.acquire(blocking=not usable):
+            try:
+                # Made-up key ids must not turn us into a flood.
+                if time.monotonic() - self._tried > min(30.0, self._refresh_seconds):
+                    self._fetch()
+            finally:
+                self._fetching.release()
+        if time.monotonic() - self._fetched > _KEEP_SECONDS:
+            raise SourceError("The identity provider's keys cannot be fetched, so no token can be checked.")
+        name, keys = self._published
+        return name, keys.get(key_id)
+
+    def _fetch(self) -> None:
+        try:
+            with httpx.Client(timeout=5) as client:
+                discovery = client.get(self._discovery).raise_for_status().json()
+                key_set = client.get(secure_url(discovery["jwks_uri"])).raise_for_status().json()
+            keys = [key for key in jwt.PyJWKSet.from_dict(key_set).keys if key.public_key_use in (None, "sig")]
+            self._published = (str(discovery["issuer"]), {key.key_id: key for key in keys})
+            self._fetched = time.monotonic()
+        except (httpx.HTTPError, jwt.PyJWTError, ValueError, KeyError, TypeError, AttributeError) as error:
+            log.error("Cannot fetch signing keys through %s: %s", self._discovery, error)
+        self._tried = time.monotonic()

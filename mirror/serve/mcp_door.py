@@ -1,0 +1,60 @@
+"""The MCP tools. The SDK's low-level server passes arguments on untouched, so that a wrong one is logged and named."""
+
+from collections.abc import Callable
+from importlib.metadata import version
+from typing import Any
+
+from mcp import types
+from mcp.server.context import ServerRequestContext
+from mcp.server.lowlevel import Server
+from mcp.server.stdio import stdio_server
+
+from mirror.errors import StoreError
+from mirror.read import Caller
+from mirror.read.tool import Status
+from mirror.serve.describe import DESCRIPTION, tools
+from mirror.serve.gate import NO_RECORD, Gate
+
+_READ_ONLY = types.ToolAnnotations(read_only_hint=True, idempotent_hint=True, open_world_hint=False)
+
+
+def mcp_server(gate: Gate, identify: Callable[[ServerRequestContext[Any]], tuple[Caller, str | None]]) -> Server[Any]:
+    """`identify` gives a request's caller and run id."""
+    listed = [types.Tool(**tool, annotations=_READ_ONLY) for tool in tools()]
+    names = [tool.name for tool in listed]
+
+    async def list_tools(_: ServerRequestContext[Any], __: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=listed)
+
+    async def call_tool(ctx: ServerRequestContext[Any], request: types.CallToolRequestParams) -> types.CallToolResult:
+        caller, run = identify(ctx)
+        arguments = request.arguments or {}
+        refusal: tuple[Status, str] | None = None
+        if request.name not in names:
+            refusal = "invalid", f"There is no such tool. Use one of: {', '.join(names)}."
+        elif "op" in arguments:
+            refusal = "invalid", "The tool's name is the operation. Leave out the argument 'op'."
+        # Text alone: some clients drop the text when there is structured content, and others drop all but the text.
+        try:
+            answer = await gate.call(
+                caller, arguments | {"op": request.name.removeprefix("mirror_")}, run, refusal=refusal
+            )
+        except StoreError:
+            return types.CallToolResult(content=[types.TextContent(text=f"Error: {NO_RECORD}")], is_error=True)
+        meta = {key: value for key, value in answer.to_json().items() if key != "text"}
+        failed = answer.status not in ("ok", "empty")
+        return types.CallToolResult(content=[types.TextContent(text=answer.text)], is_error=failed, _meta=meta)
+
+    return Server(
+        "mirror",
+        version=version("knowledge-mirror"),
+        instructions=DESCRIPTION,
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+    )
+
+
+async def serve_stdio(gate: Gate, caller: Caller, run: str) -> None:
+    server = mcp_server(gate, lambda _: (caller, run))
+    async with stdio_server() as (requests, responses):
+        await server.run(requests, responses, server.create_initialization_options())

@@ -1,0 +1,76 @@
+"""Prometheus metrics. No label holds a document's name or a caller."""
+
+import time
+from collections.abc import Iterator
+
+from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from mirror.config import Config
+from mirror.read.requests import REQUESTS
+from mirror.render import usage
+from mirror.store.layout import DataDir
+from mirror.store.status import read_status
+
+_AGES = {
+    "mirror_last_success_age_seconds": (
+        "last_success",
+        "Time since the start of the last cycle in which nothing failed.",
+    ),
+    "mirror_permissions_age_seconds": ("permissions_as_of", "Time since the oldest permissions were read."),
+}
+_GAUGES = {
+    "mirror_documents": ("documents", "Documents in the mirror."),
+    "mirror_pending_documents": ("pending", "Documents that wait for their text."),
+    "mirror_retrying_documents": ("retrying", "Documents whose last fetch failed."),
+    "mirror_unreadable_documents": ("unreadable", "Placeholders for what cannot be turned into text."),
+    "mirror_failed_cycles": ("failures", "Cycles in a row that failed."),
+    "mirror_needs_attention": ("needs_attention", "1 if `mirror status` has something for the operator."),
+}
+
+
+class Metrics(Collector):
+    """A source's figures come from its status file, so they are right whichever process syncs it."""
+
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self._registry = CollectorRegistry()
+        ProcessCollector(registry=self._registry)
+        self._registry.register(self)
+        self._seconds = Histogram(
+            "mirror_read_seconds",
+            "Time to answer a call, its log record included.",
+            ["op", "status"],
+            registry=self._registry,
+            buckets=(0.002, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10, 30),
+        )
+        self.bad_tokens = Counter("mirror_bad_tokens", "Requests refused for their token.", registry=self._registry)
+        self.unlogged = Counter("mirror_log_failures", "Calls refused for want of a record.", registry=self._registry)
+
+    def observe(self, op: object, status: str, seconds: float) -> None:
+        self._seconds.labels(op if isinstance(op, str) and op in REQUESTS else "unknown", status).observe(seconds)
+
+    def collect(self) -> Iterator[Metric]:
+        data = DataDir(self.config.data_dir)
+        statuses = {source.id: read_status(data, source.id) for source in self.config.sources}
+        for name, (field, text) in (_AGES | _GAUGES).items():
+            gauge = GaugeMetricFamily(name, text, labels=["source"])
+            for source_id, status in statuses.items():
+                value = getattr(status, field)
+                if name in _AGES:
+                    value = time.time() - value if value else float("inf")
+                gauge.add_metric([source_id], float(value))
+            yield gauge
+        throttled = CounterMetricFamily(
+            "mirror_throttled", "Times that the source asked us to wait.", labels=["source"]
+        )
+        spent = CounterMetricFamily("mirror_transcribed", "Pages and tokens transcribed.", labels=["source", "unit"])
+        for source_id, status in statuses.items():
+            throttled.add_metric([source_id], status.throttled)
+            for unit, count in ({"pages": 0} | usage(data.root, source_id)).items():
+                spent.add_metric([source_id, unit], count)
+        yield from (throttled, spent)
+
+    def exposition(self) -> bytes:
+        return generate_latest(self._registry)

@@ -1,0 +1,74 @@
+"""Runs the application on a socket, in a thread of its own."""
+
+import logging
+import socket
+import ssl
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import uvicorn
+
+from mirror.config.server import LOOPBACK, ServerSettings
+from mirror.errors import MirrorError, UsageError
+from mirror.serve.app import App
+
+log = logging.getLogger(__name__)
+
+
+class Server(uvicorn.Server):
+    def __init__(self, app: App, settings: ServerSettings) -> None:
+        config = uvicorn.Config(
+            app,
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            proxy_headers=False,
+            ws="none",
+            lifespan="on",
+            timeout_keep_alive=75,  # longer than a proxy's, so that it never reuses a connection as we close it
+            timeout_graceful_shutdown=3,
+            ssl_certfile=settings.tls_certificate,
+            ssl_keyfile=settings.tls_key,
+        )
+        try:
+            config.load()
+        except (ssl.SSLError, OSError) as error:
+            raise UsageError(
+                f"Cannot use server.tls_certificate and server.tls_key: {error}. Give PEM files."
+            ) from None
+        super().__init__(config)
+        host, port = settings.address
+        try:
+            self._socket = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        except OSError as error:
+            raise UsageError(f"Cannot listen on {settings.listen}: {error.strerror}. Change server.listen.") from None
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        address = f"{settings.listen.rpartition(':')[0]}:{self._socket.getsockname()[1]}"
+        self.url = f"{'https' if config.ssl else 'http'}://{address}"
+        if host not in LOOPBACK and not config.ssl:
+            log.warning("Tokens and documents cross the network in the clear unless a TLS proxy is in front.")
+        self._ticked = threading.Event()
+
+    async def on_tick(self, counter: int) -> bool:
+        self._ticked.set()
+        return await super().on_tick(counter)
+
+    def is_responsive(self, timeout: float) -> bool:
+        """Whether the event loop turns within that time."""
+        self._ticked.clear()
+        return self._ticked.wait(timeout)
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        thread = threading.Thread(target=self.run, args=([self._socket],), name="server", daemon=True)
+        thread.start()
+        try:
+            while not self.is_responsive(0.5):
+                if not thread.is_alive():
+                    raise MirrorError("The server did not start. The log says why.")
+            log.info("Serving on %s", self.url)
+            yield
+        finally:
+            self.should_exit = True
+            thread.join(5)

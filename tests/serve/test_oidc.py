@@ -1,0 +1,115 @@
+import time
+from contextlib import ExitStack
+
+import pytest
+
+from tests.servers.issuer import AUDIENCE, TENANT, Issuer
+from tests.support.serving import call, serving
+
+
+@pytest.fixture
+def issuer():
+    with Issuer() as issuer:
+        yield issuer
+        issuer.shutdown()
+
+
+@pytest.fixture
+def start(mirror, issuer):
+    with ExitStack() as stack:
+
+        def start(**oidc):
+            entra = {} if "issuer" in oidc else {"tenant": TENANT, "authority": issuer.url}
+            mirror.settings["auth"] = {"oidc": {"audience": AUDIENCE, **entra, **oidc}}
+            return stack.enter_context(serving(mirror))
+
+        yield start
+
+
+def seen(client, token):
+    response = call(client, token, op="ls", path="docs")
+    return [path[5:-3] for path in response.json()["paths"]] if response.is_success else response.status_code
+
+
+def test_entra_tokens_of_both_versions(mirror, issuer, start):
+    client = start(scope="api://mirror/mirror.read")
+    assert seen(client, issuer.token(groups=["hr"], acct=0)) == ["open", "personal", "secret", "staff"]
+    v1 = issuer.token(ver="1.0", iss=issuer.names[f"/{TENANT}"], azp=None, appid="old-harness", oid="bob", acct=1)
+    assert seen(client, v1) == ["open"]
+    callers = [each.envelope["caller"] for each in mirror.store.log.records("op = 'ls'")]
+    assert [(each["user"], each["client"]) for each in callers] == [("ann", "harness"), ("bob", "old-harness")]
+
+
+def test_names_and_addresses_in_an_entra_token_grant_nothing(issuer, start):
+    token = issuer.token(oid="eve", sub="ann", preferred_username="ann", email="bob@example.com", email_verified=True)
+    assert seen(start(), token) == ["open"]
+
+
+BAD = {
+    "expired": {"exp": time.time() - 600},
+    "endless": {"exp": None},
+    "not yet valid": {"nbf": time.time() + 6000},
+    "wrong audience": {"aud": "https://graph.example"},
+    "wrong tenant": {"tid": "another"},
+    "wrong issuer": {"iss": "https://login.example/another/v2.0"},
+    "unsigned": {"algorithm": "none"},
+    "shared secret": {"algorithm": "HS256"},
+    "unknown key": {"key": "second"},
+    "forged": {"key": "second", "kid": "first"},
+    "wrong scope": {"scp": "other"},
+    "no user": {"oid": None},
+    "id token": {"scp": None, "azp": None},
+    "unlisted app": {"scp": None, "roles": ["mirror.read"], "azp": "stranger"},
+}
+
+
+def test_bad_tokens_are_401(issuer, start):
+    client = start(scope="mirror.read", apps=[{"client_id": "harness"}])
+    assert {name: seen(client, issuer.token(**claims)) for name, claims in BAD.items()} == dict.fromkeys(BAD, 401)
+    assert seen(client, "not.a.token") == 401
+    assert seen(client, issuer.token()) == ["open", "personal"]
+    assert issuer.key_fetches == 1
+
+
+def test_an_app_has_the_groups_of_the_config_and_is_no_user_or_member(issuer, start):
+    client = start(apps=[{"client_id": "harness", "groups": ["hr"]}], all_members=True)
+    assert seen(client, issuer.token(scp=None, idtyp="app")) == ["open", "secret"]
+
+
+@pytest.mark.parametrize("overage", [{"_claim_names": {"groups": "src1"}}, {"hasgroups": True}])
+def test_group_overage_with_no_directory_is_refused_and_logged(mirror, issuer, start, overage):
+    assert seen(start(), issuer.token(**overage)) == 403
+    assert len(list(mirror.store.log.records("outcome = 'denied'"))) == 1
+
+
+def test_keys_rotate_and_outlast_an_outage(issuer, start):
+    client = start(key_refresh="0s")
+    issuer.down = True
+    assert seen(client, issuer.token()) == 503
+    issuer.down = False
+    assert seen(client, issuer.token()) == ["open", "personal"]
+    issuer.published = ["second"]
+    assert seen(client, issuer.token(key="second")) == ["open", "personal"]
+    assert seen(client, issuer.token()) == 401
+    issuer.down = True
+    assert seen(client, issuer.token(key="second")) == ["open", "personal"]
+
+
+def test_another_issuer_by_claim_names(issuer, start):
+    client = start(issuer=issuer.url, user_claim="uid", groups_claim="roles", all_members=True)
+    claims = {"iss": issuer.url, "tid": None, "uid": "bob", "email": "Bob@example.com"}
+    assert seen(client, issuer.token(**claims, roles=["hr"])) == ["open", "secret", "staff"]
+    assert seen(client, issuer.token(**claims, email_verified=True)) == ["open", "personal", "staff"]
+    assert seen(client, issuer.token(**claims, sub="harness")) == 401
+
+
+def test_a_401_leads_to_the_resource_metadata(issuer, start):
+    client = start(scope="api://mirror/mirror.read")
+    address = client.post("/mcp").headers["WWW-Authenticate"].partition('resource_metadata="')[2].rstrip('"')
+    assert address.startswith(str(client.base_url))
+    assert client.get(address).json() == {
+        "resource": f"{client.base_url}/mcp",
+        "authorization_servers": [f"{issuer.url}/{TENANT}/v2.0"],
+        "bearer_methods_supported": ["header"],
+        "scopes_supported": ["api://mirror/mirror.read"],
+    }
