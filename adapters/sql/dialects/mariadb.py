@@ -1,0 +1,71 @@
+from typing import Any
+
+from adapters.sql.dialects.base import LONGEST_HEX, Column, Dialect, Relation
+
+_SHAPES = frozenset(
+    {
+        "geometry",
+        "point",
+        "linestring",
+        "polygon",
+        "multipoint",
+        "multilinestring",
+        "multipolygon",
+        "geometrycollection",
+    }
+)
+
+
+class MariaDb(Dialect):
+    relations_statement = """
+SELECT table_schema, table_name, table_type = 'VIEW', table_schema <=> DATABASE() FROM information_schema.tables
+WHERE table_schema NOT IN ('information_schema', 'performance_schema', 'mysql', 'sys')"""
+    columns_statement = """
+SELECT column_name, column_type, data_type, is_nullable = 'YES',
+    (SELECT seq_in_index FROM information_schema.statistics s WHERE s.table_schema = c.table_schema
+        AND s.table_name = c.table_name AND s.column_name = c.column_name AND index_name = 'PRIMARY'),
+    column_comment, 0
+FROM information_schema.columns c WHERE table_schema = ? AND table_name = ? ORDER BY ordinal_position"""
+    binary_types = frozenset({"binary", "varbinary", "tinyblob", "blob", "mediumblob", "longblob"})
+
+    def prepare(self, connection: Any, seconds: int) -> None:
+        connection.execute(f"SET time_zone = '+00:00', max_statement_time = {seconds}")
+        connection.execute("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED, READ ONLY")
+
+    def quote(self, name: str) -> str:
+        return "`" + name.replace("`", "``") + "`"
+
+    def text(self, column: Column) -> str:
+        value = self.ref(column)
+        match column.base_type:
+            case "datetime":
+                return f"REPLACE(CAST({value} AS CHAR), ' ', 'T')"
+            case "timestamp":
+                return f"CONCAT(REPLACE(CAST({value} AS CHAR), ' ', 'T'), '+00:00')"
+            case "bit":
+                return f"CAST({value} + 0 AS CHAR)"
+            case shape if shape in _SHAPES:
+                return f"ST_AsText({value})"
+            case binary if binary in self.binary_types:
+                return (
+                    f"IF(LENGTH({value}) <= {LONGEST_HEX}, CONCAT('0x', LOWER(HEX({value}))),"
+                    f" CONCAT('(binary, ', LENGTH({value}), ' bytes)'))"
+                )
+        return f"CAST({value} AS CHAR)"
+
+    def parameter(self, relation: Relation, column: Column) -> str | None:
+        match column.base_type:
+            case "tinyint" | "smallint" | "mediumint" | "int" | "bigint":
+                return "CAST(? AS UNSIGNED)" if "unsigned" in column.type else "CAST(? AS SIGNED)"
+            case "decimal":
+                return f"CAST(? AS {column.type.split()[0]})"
+            case "char" | "varchar" | "date" | "datetime" | "uuid":
+                return "?"
+            case "timestamp":
+                return "SUBSTRING_INDEX(?, '+', 1)"
+            case "binary" | "varbinary":
+                return "UNHEX(SUBSTRING(?, 3))"
+        return None  # an enum, for one, sorts by its position and compares by its text
+
+    def file_digest(self, column: Column) -> str:
+        return f"CONCAT(LENGTH({self.ref(column)}), ':', SHA2({self.ref(column)}, 256))"

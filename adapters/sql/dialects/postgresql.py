@@ -1,0 +1,76 @@
+from collections.abc import Sequence
+from typing import Any
+
+from adapters.sql.dialects.base import LONGEST_HEX, Column, Dialect, Mark, Query, Relation
+
+_NAMED = "(SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE nspname = ? AND relname = ?)"
+
+# A foreign table has no true xmin, even as a partition; a grant on single columns does not reach it.
+_HAS_XMIN = f"""
+WITH RECURSIVE root(oid) AS {_NAMED},
+family(oid) AS (SELECT oid FROM root UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = family.oid)
+SELECT (bool_and(relkind IN ('r', 'p', 'm')) AND has_table_privilege((SELECT oid FROM root), 'SELECT'))::int
+FROM family JOIN pg_class USING (oid)"""
+
+
+class PostgreSql(Dialect):
+    relations_statement = """
+SELECT nspname::text, relname::text, (relkind IN ('v', 'f'))::int, pg_table_is_visible(c.oid)::int
+FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+WHERE relkind IN ('r', 'p', 'm', 'v', 'f') AND nspname NOT IN ('pg_catalog', 'information_schema')"""
+    columns_statement = f"""
+SELECT attname::text, format_type(atttypid, atttypmod),
+    CASE WHEN own.typcategory = 'A' THEN 'array' ELSE coalesce(base.typname, own.typname)::text END,
+    (NOT attnotnull)::int,
+    (SELECT array_position(conkey, attnum) FROM pg_constraint WHERE conrelid = attrelid AND contype = 'p'),
+    col_description(attrelid, attnum), attnum
+FROM pg_attribute JOIN pg_type own ON own.oid = atttypid LEFT JOIN pg_type base ON base.oid = own.typbasetype
+WHERE attrelid = {_NAMED} AND attnum > 0 AND NOT attisdropped ORDER BY attnum"""
+    binary_types = frozenset({"bytea"})
+    has_row_values = True
+
+    def prepare(self, connection: Any, seconds: int) -> None:
+        connection.setencoding("utf-8")
+        connection.execute(
+            f"SET default_transaction_read_only = on; SET statement_timeout = '{seconds}s';"
+            " SET row_security = off;"  # a policy that would hide rows is then an error, and not a deletion
+            " SET TIME ZONE 'UTC'; SET DateStyle = ISO; SET IntervalStyle = iso_8601; SET extra_float_digits = 3"
+        )
+
+    def text(self, column: Column) -> str:
+        value = self.ref(column)
+        match column.base_type:
+            case "timestamp" | "timestamptz":
+                return f"(to_json({value}) #>> ARRAY[]::text[])"
+            case "array":
+                return f"to_json({value})::text"
+            case "money":
+                return f"{value}::numeric::text"
+            case "bytea":
+                return (
+                    f"CASE WHEN length({value}) <= {LONGEST_HEX} THEN '0x' || encode({value}, 'hex')"
+                    f" ELSE '(binary, ' || length({value}) || ' bytes)' END"
+                )
+        return f"{value}::text"
+
+    def parameter(self, relation: Relation, column: Column) -> str | None:
+        match column.base_type:
+            case "array" | "money" | "json":
+                return None
+            case "bytea":
+                return "decode(substr(?::text, 3), 'hex')"
+        return f"CAST(?::text AS {column.type})"
+
+    def file_digest(self, column: Column) -> str:
+        return f"length({self.ref(column)}) || ':' || encode(sha256({self.ref(column)}), 'hex')"
+
+    def own_stamp(self, query: Query, relation: Relation, columns: Sequence[Column]) -> str | None:
+        [(usable,)] = query(_HAS_XMIN, (relation.schema, relation.name))
+        return "t.xmin::text" if usable else None
+
+    def mark(self, query: Query) -> Mark:
+        # Every restore that could hand out a transaction id twice starts a server, and anyone may ask when that was.
+        [(started, oldest_open)] = query(
+            "SELECT pg_postmaster_start_time()::text, txid_snapshot_xmin(txid_current_snapshot())::text"
+        )
+        return Mark(started, int(oldest_open))

@@ -1,0 +1,95 @@
+from typing import Any
+
+from adapters.sql.dialects.base import LONGEST_HEX, Column, Dialect, Mark, Query, Relation
+
+_MOMENTS = frozenset({"date", "time", "smalldatetime", "datetime", "datetime2", "datetimeoffset"})
+_EXACT_NUMBERS = frozenset({"bit", "tinyint", "smallint", "int", "bigint", "decimal", "numeric"})
+
+
+class SqlServer(Dialect):
+    relations_statement = """
+SELECT SCHEMA_NAME(schema_id), name, IIF(type = 'V', 1, 0), IIF(object_id = OBJECT_ID(QUOTENAME(name)), 1, 0)
+FROM sys.objects WHERE type IN ('U', 'V')"""
+    columns_statement = """
+SELECT c.name, CONCAT(b.name, CASE
+        WHEN b.name IN ('decimal', 'numeric') THEN CONCAT('(', c.precision, ',', c.scale, ')')
+        WHEN b.name IN ('time', 'datetime2', 'datetimeoffset') THEN CONCAT('(', c.scale, ')')
+        WHEN b.name IN ('char', 'varchar', 'binary', 'varbinary', 'nchar', 'nvarchar') THEN CONCAT('(',
+            IIF(c.max_length = -1, 'max', CONCAT('', c.max_length / IIF(b.name LIKE 'n%', 2, 1))), ')') END),
+    b.name, c.is_nullable,
+    (SELECT k.key_ordinal FROM sys.index_columns k
+        JOIN sys.indexes i ON i.object_id = k.object_id AND i.index_id = k.index_id
+        WHERE i.is_primary_key = 1 AND k.object_id = c.object_id AND k.column_id = c.column_id),
+    (SELECT CAST(p.value AS nvarchar(4000)) FROM sys.extended_properties p
+        WHERE p.class = 1 AND p.major_id = c.object_id AND p.minor_id = c.column_id AND p.name = 'MS_Description'),
+    c.column_id
+FROM sys.columns c
+CROSS APPLY (SELECT COALESCE(TYPE_NAME(c.system_type_id), TYPE_NAME(c.user_type_id)) AS name) b
+WHERE c.object_id = OBJECT_ID(QUOTENAME(?) + '.' + QUOTENAME(?)) ORDER BY c.column_id"""
+    binary_types = frozenset({"binary", "varbinary", "image"})
+
+    def prepare(self, connection: Any, seconds: int) -> None:
+        connection.timeout = seconds
+        connection.execute("SET DEADLOCK_PRIORITY LOW")  # the company's own work wins
+        connection.execute("SET TEXTSIZE 2147483647")  # FreeTDS would cut long values
+
+    def quote(self, name: str) -> str:
+        return "[" + name.replace("]", "]]") + "]"
+
+    def limit(self, select: str, rows: int) -> str:
+        return f"SELECT TOP ({rows}){select.removeprefix('SELECT')}"
+
+    def text(self, column: Column) -> str:
+        value = self.ref(column)
+        match column.base_type:
+            case "varchar" | "nvarchar":
+                return value
+            case "char" | "nchar":
+                return f"RTRIM({value})"
+            case number if number in _EXACT_NUMBERS:
+                return f"CONVERT(varchar(50), {value})"
+            case moment if moment in _MOMENTS:
+                return f"CONVERT(varchar(50), {value}, 126)"
+            case "money" | "smallmoney":
+                return f"CONVERT(varchar(50), {value}, 2)"
+            case "float" | "real":
+                return f"CONVERT(varchar(50), {value}, 3)"
+            case "uniqueidentifier":
+                return f"LOWER(CONVERT(char(36), {value}))"
+            case "timestamp":  # the catalogue's name for rowversion
+                return f"CONVERT(char(16), CONVERT(binary(8), {value}), 2)"
+            case binary if binary in self.binary_types:
+                return (
+                    f"IIF(DATALENGTH({value}) <= {LONGEST_HEX},"
+                    f" LOWER(CONVERT(varchar({2 * LONGEST_HEX + 2}), CONVERT(varbinary(max), {value}), 1)),"
+                    f" '(binary, ' + CONVERT(varchar(20), DATALENGTH({value})) + ' bytes)')"
+                )
+        return f"CONVERT(nvarchar(max), {value})"
+
+    def parameter(self, relation: Relation, column: Column) -> str | None:
+        match column.base_type:
+            case "char" | "varchar":
+                # A cast would go through the database's code page, which may lack the column's characters.
+                return "?"
+            case "binary" | "varbinary":
+                return f"CONVERT({column.type}, ?, 1)"
+            case moment if moment in _MOMENTS:
+                return f"CONVERT({column.type}, ?, 126)"
+            case base if base in _EXACT_NUMBERS or base in ("nchar", "nvarchar", "uniqueidentifier", "hierarchyid"):
+                return f"CONVERT({column.type}, ?)"
+        return None
+
+    def file_digest(self, column: Column) -> str:
+        value = self.ref(column)
+        digest = f"CONVERT(char(64), HASHBYTES('SHA2_256', CONVERT(varbinary(max), {value})), 2)"
+        return f"CONVERT(varchar(20), DATALENGTH({value})) + ':' + LOWER({digest})"
+
+    def is_counter(self, column: Column) -> bool:
+        return column.base_type == "timestamp"
+
+    def mark(self, query: Query) -> Mark:
+        [(lowest_open,)] = query("SELECT MIN_ACTIVE_ROWVERSION()")
+        forks = query(
+            "SELECT CONVERT(char(36), recovery_fork_guid) FROM sys.database_recovery_status WHERE database_id = DB_ID()"
+        )
+        return Mark((forks[0][0] or "") if forks else "", int.from_bytes(lowest_open))

@@ -1,0 +1,56 @@
+"""A row's id, and where its document goes. Both are stored formats."""
+
+import hashlib
+import re
+from collections.abc import Callable, Sequence
+from urllib.parse import unquote
+
+_FIELD = re.compile(r"\{([^{}]+?)(?::([1-9]\d{0,2}))?\}")
+_STEP = re.compile(r"(?:\{[^{}]+\}|[^/])+")
+_RESERVED = re.compile(r"[%,/\x00-\x1f]")
+_COUNTER = re.compile(r"0|[1-9][0-9]{0,11}")
+
+
+def _escape(text: str) -> str:
+    return text if text.isalnum() else _RESERVED.sub(lambda match: f"%{ord(match[0]):02X}", text)
+
+
+def row_id(key: Sequence[str]) -> str:
+    """Holds no slash, unlike the id of a folder or of a row's file."""
+    return ",".join(map(_escape, key))
+
+
+def key_of(row_id: str) -> list[str]:
+    return [unquote(part) for part in row_id.split(",")]
+
+
+def folder_id(steps: Sequence[str]) -> str:
+    return "".join(f"/{_escape(step)}" for step in steps)
+
+
+def shard(row_id: str) -> tuple[str, ...]:
+    """Whole numbers go by their leading digits, a thousand to a folder; other keys by their hash."""
+    if not _COUNTER.fullmatch(row_id):
+        return (hashlib.sha256(row_id.encode()).hexdigest()[:3],)
+    widths = range((len(row_id) - 1) // 3 * 3, 0, -3)
+    return tuple(row_id[:-width] + "x" * width for width in widths) or ("0xxx",)
+
+
+def checked_template(template: str) -> str:
+    if re.search("[{}]", _FIELD.sub("", template)) or not _FIELD.search(template):
+        raise ValueError('write column names in braces, such as "{plant}/{ordered_on:4}/{id}"')
+    return template
+
+
+def template_columns(template: str) -> list[str]:
+    return [match[1] for match in _FIELD.finditer(template)]
+
+
+def fill(template: str, value_of: Callable[[str], str | None]) -> list[str]:
+    """The steps of a path, empty ones included. A slash in a value stays inside its step."""
+
+    def text(field: re.Match[str]) -> str:
+        value = value_of(field[1])
+        return "NULL" if value is None else value[: int(field[2]) if field[2] else None]
+
+    return [_FIELD.sub(text, step) for step in _STEP.findall(template)]

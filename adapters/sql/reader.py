@@ -1,0 +1,106 @@
+"""Reads a table in batches ordered by key. Most drivers hold a whole result in memory, whatever `fetchmany` asks."""
+
+from collections.abc import Iterator, Sequence
+
+from adapters.sql.connection import Connection
+from adapters.sql.dialects.base import Column, Row
+from adapters.sql.table import Table
+from mirror.errors import SourceError
+
+_MOST_PARAMETERS = 400  # within every engine's limits on parameters and on the depth of an expression
+
+
+class Reader:
+    """Each row that it returns starts with the key's columns, as text."""
+
+    def __init__(self, connection: Connection, table: Table) -> None:
+        dialect, relation = connection.dialect, table.relation
+        self._query = connection.query
+        self._dialect = dialect
+        self._table = table
+        self._from = f"{dialect.quote(relation.schema)}.{dialect.quote(relation.name)} t"
+        self._key = [dialect.text(column) for column in table.key]
+        # Each column's sort expression, with the parameter that compares with it.
+        self._order = [
+            (dialect.ref(column), parameter) if (parameter := dialect.parameter(relation, column)) else (text, "?")
+            for column, text in zip(table.key, self._key, strict=True)
+        ]
+
+    def batches(self, expressions: Sequence[str], rows: int) -> Iterator[Sequence[Row]]:
+        """Every row. A batch starts at a row that the one before saw, so that no repeated key can slip between."""
+        self._refuse_null_keys()
+        order = f" ORDER BY {', '.join(expression for expression, _ in self._order)}"
+        batch = self._query(self._dialect.limit(self._select(expressions) + order, rows + 1))
+        while len(batch) > rows:
+            yield batch[:rows]
+            start = list(batch[rows][: len(self._key)])
+            condition, parameters = self._from_key(start)
+            batch = self._query(self._dialect.limit(self._select(expressions, condition) + order, rows + 1), parameters)
+            if not batch or list(batch[0][: len(start)]) != start:
+                self._require_deleted(start)
+        yield batch
+
+    def by_keys(self, expressions: Sequence[str], keys: Sequence[Sequence[str]], rows: int) -> Iterator[Sequence[Row]]:
+        step = min(rows, _MOST_PARAMETERS // len(self._key))
+        for start in range(0, len(keys), step):
+            chunk = keys[start : start + step]
+            if len(self._order) == 1:
+                [(expression, parameter)] = self._order
+                condition = f"{expression} IN ({', '.join([parameter] * len(chunk))})"
+            else:
+                equal = " AND ".join(f"{expression} = {parameter}" for expression, parameter in self._order)
+                condition = " OR ".join([f"({equal})"] * len(chunk))
+            yield self._query(self._select(expressions, condition), [part for key in chunk for part in key])
+
+    def sample(self, expressions: Sequence[str]) -> Sequence[Row]:
+        self._refuse_null_keys()
+        return self._query(self._dialect.limit(self._select(expressions), 1))
+
+    def is_empty(self) -> bool:
+        """Whatever the filter says."""
+        return not self._query(self._dialect.limit(f"SELECT 1 FROM {self._from}", 1))
+
+    def repeated(self, key: Sequence[str]) -> SourceError:
+        return SourceError(
+            f"Several rows have the key {', '.join(key)!r} in {self._names(self._table.key)}."
+            " Name columns that tell the rows apart in `key`."
+        )
+
+    def _select(self, expressions: Sequence[str], condition: str | None = None) -> str:
+        # The line break ends a comment that the filter may end in.
+        where = self._table.settings.where
+        conditions = " AND ".join(f"({each})" for each in (where and f"{where}\n", condition) if each)
+        select = f"SELECT {', '.join([*self._key, *expressions])} FROM {self._from}"
+        return f"{select} WHERE {conditions}" if conditions else select
+
+    def _from_key(self, key: list[str]) -> tuple[str, list[str]]:
+        if self._dialect.has_row_values:
+            expressions, parameters = zip(*self._order, strict=True)
+            return f"({', '.join(expressions)}) >= ({', '.join(parameters)})", key
+        *leading, (expression, parameter) = self._order
+        condition = f"{expression} >= {parameter}"
+        for expression, parameter in reversed(leading):
+            condition = f"{expression} >= {parameter} AND ({expression} > {parameter} OR ({condition}))"
+        return condition, [part for part in key[:-1] for _ in range(2)] + key[-1:]
+
+    def _refuse_null_keys(self) -> None:
+        """No comparison finds such a row, so it would be left out in silence."""
+        nullable = [column for column in self._table.key if column.nullable]
+        condition = " OR ".join(f"{self._dialect.ref(column)} IS NULL" for column in nullable)
+        if nullable and self._query(self._dialect.limit(self._select([], condition), 1)):
+            raise SourceError(
+                f"A row has NULL in the key {self._names(nullable)}. Choose another `key`, or skip it with `where`."
+            )
+
+    def _require_deleted(self, key: list[str]) -> None:
+        """If a batch misses its first row and that row still exists, others may be missing too."""
+        condition = " AND ".join(f"{text} = ?" for text in self._key)
+        if self._query(self._dialect.limit(self._select([], condition), 1), key):
+            raise SourceError(
+                f"The database does not sort the key {self._names(self._table.key)} in one order: near"
+                f" {', '.join(key)!r}, values are equal to it or of mixed types. Choose another `key`."
+            )
+
+    @staticmethod
+    def _names(columns: Sequence[Column]) -> str:
+        return f"({', '.join(column.name for column in columns)})"
