@@ -1,0 +1,168 @@
+"""Requests to Confluence, with every failure put into words."""
+
+import logging
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+from urllib.parse import quote
+
+import requests
+from atlassian.rest_client import AtlassianRestAPI
+from requests.adapters import HTTPAdapter
+from urllib3.exceptions import InvalidHeader
+from urllib3.util import Retry
+
+from adapters.confluence.settings import ConfluenceSettings
+from mirror.errors import SourceError, Transient, UsageError
+from mirror.retry import Pacer
+
+Json = Any
+Query = Mapping[str, str | int]
+
+_TIMEOUT = 75
+_CONNECTIONS = 32
+_RENEW = "Check `url` and `edition`, and that `token` has not expired; a scoped token also needs `cloud_id`."
+
+
+class SignedOut(SourceError):
+    """The credential does not work, so no answer can be trusted."""
+
+
+class Refused(SourceError):
+    def __init__(self, status: int, path: str) -> None:
+        advice = " Check the account's rights and the token's scopes." if status in (401, 403, 404) else ""
+        super().__init__(f"Confluence answered {status} to {path}.{advice}")
+        self.status = status
+
+
+class Unavailable(Transient):
+    def __init__(self, status: int, path: str, retry_after: float | None) -> None:
+        if status == 429:
+            message = "Confluence is limiting requests. A later cycle will try again; if it lasts, sync less often."
+        else:
+            message = f"Confluence answered {status} to {path}. A later cycle will try again."
+        super().__init__(message, retry_after, throttled=status == 429)
+        self.status = status
+
+
+def segment(text: str) -> str:
+    return quote(text, safe="")
+
+
+class Client:
+    def __init__(self, settings: ConfluenceSettings, pacer: Pacer) -> None:
+        logging.getLogger("atlassian").setLevel(logging.INFO)  # below that, it logs whole documents
+        token = settings.token.reveal().strip()
+        if not (token.isascii() and token.isprintable()):
+            raise UsageError(
+                "The Confluence `token` holds a line break or a character that no token has. Copy it anew."
+            )
+        self._session = requests.Session()
+        for scheme in ("http://", "https://"):
+            self._session.mount(scheme, HTTPAdapter(pool_maxsize=_CONNECTIONS))
+        # The product classes guess at the base URL and their pagers stop silently, so only their transport is used.
+        self._api = AtlassianRestAPI(
+            settings.api,
+            username=settings.email,
+            password=token if settings.email else None,
+            token=None if settings.email else token,
+            session=self._session,
+            timeout=_TIMEOUT,
+            retry_with_header=False,
+        )
+        self._pacer = pacer
+
+    def get(self, path: str, query: Query | None = None) -> Json:
+        return self.exchange(path, query)[0]
+
+    def find(self, path: str, query: Query | None = None) -> Json | None:
+        """None for what is gone or hidden from the account; Confluence does not tell them apart."""
+        try:
+            return self.get(path, query)
+        except Refused as error:
+            if error.status in (403, 404):
+                return None
+            raise
+
+    def exchange(
+        self, path: str, query: Query | None = None, *, post: Json = None, final: int | None = None
+    ) -> tuple[Json, str | None]:
+        """The answer and its header's link to the next page. The status `final` is not worth another try."""
+
+        def attempt() -> tuple[Json, str | None]:
+            with _network():
+                response = self._api.request(
+                    "POST" if post else "GET",
+                    path,
+                    json=post,
+                    params=dict(query or {}),
+                    advanced_mode=True,
+                    allow_redirects=False,
+                )
+            if response.status_code == final:
+                raise Refused(response.status_code, path)
+            _raise_for_status(response, path)
+            try:
+                body = response.json()
+            except ValueError:
+                if "json" in response.headers.get("Content-Type", ""):
+                    raise Transient(f"Confluence's answer to {path} was cut short.") from None
+                raise SignedOut(f"Confluence answered {path} with a web page, probably to sign in. {_RENEW}") from None
+            return body, response.links.get("next", {}).get("url")
+
+        try:
+            return self._pacer.call(attempt)
+        except Refused as error:
+            if error.status != 403:
+                raise
+        # Data Center's rate limiter can answer 403, so a single one proves nothing.
+        return self._pacer.call(attempt)
+
+    def download(self, path: str) -> Iterator[bytes]:
+        """Follows redirects; requests keeps the credential from any other host."""
+
+        def attempt() -> requests.Response:
+            with _network():
+                response = self._session.get(f"{self._api.url}/{path.lstrip('/')}", stream=True, timeout=_TIMEOUT)
+            if response.status_code != 200:
+                response.close()
+                _raise_for_status(response, "a download")
+            return response
+
+        with self._pacer.call(attempt) as response, _network():
+            yield from response.iter_content(1 << 16)
+
+    def close(self) -> None:
+        self._session.close()
+
+
+@contextmanager
+def _network() -> Iterator[None]:
+    """The library's own message may hold a signed link, so only its kind is passed on."""
+    try:
+        yield
+    except requests.exceptions.SSLError:
+        raise SourceError("No trusted TLS connection to Confluence. Name your CA in REQUESTS_CA_BUNDLE.") from None
+    except requests.RequestException as error:
+        raise Transient(f"Cannot reach Confluence ({type(error).__name__}). Check `url` and the network.") from None
+
+
+def _raise_for_status(response: requests.Response, path: str) -> None:
+    status = response.status_code
+    if status == 200:
+        return
+    wait = _retry_after(response)
+    if status in (408, 429) or status >= 500 or (status == 403 and wait is not None):
+        raise Unavailable(status, path, wait)
+    if response.is_redirect:
+        raise SignedOut(f"Confluence redirected {path}, probably to sign in. {_RENEW}")
+    if status == 401:
+        raise SignedOut(f"Confluence did not accept the token for {path}. {_RENEW} Check its scopes too.")
+    raise Refused(status, path)
+
+
+def _retry_after(response: requests.Response) -> float | None:
+    try:
+        return Retry().parse_retry_after(response.headers.get("Retry-After", ""))
+    except InvalidHeader:
+        return None

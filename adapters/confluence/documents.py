@@ -1,0 +1,86 @@
+"""The bytes of an item: a page with its labels and comments as Markdown, or an attachment."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+from adapters.confluence.bodies import Bodies
+from adapters.confluence.client import Refused
+from adapters.confluence.model import Body, Content
+from adapters.confluence.refs import Ref
+from adapters.confluence.site import Site
+from adapters.confluence.storage import to_markdown
+from mirror.errors import Changed, SourceError, Unreadable
+from mirror.source import Item
+
+
+class Documents:
+    def __init__(self, site: Site, drop_macros: frozenset[str]) -> None:
+        self._site = site
+        self._drop_macros = drop_macros
+        self._bodies = Bodies(site)
+        self._name = lru_cache(maxsize=50_000)(self._look_up_name)
+
+    def expect(self, pages: list[Item]) -> None:
+        self._name.cache_clear()
+        ordered = sorted(pages, key=lambda page: (page.scope, page.id))
+        self._bodies.expect(id for page in ordered for id in (page.id, *dict(Ref.load(page.ref).comments)))
+
+    def fetch(self, item: Item) -> Iterator[bytes]:
+        ref = Ref.load(item.ref)
+        if ref.type == "attachment":
+            yield from self._attachment(item, ref)
+        else:
+            yield self._page(item.id, ref).encode()
+
+    def _page(self, id: str, ref: Ref) -> str:
+        parts = [self._markdown(self._bodies.get(ref.type, id, ref.version))]
+        if ref.labels:
+            parts.append(f"Labels: {', '.join(ref.labels)}")
+        comments = {id: self._bodies.get("comment", id, version) for id, version in ref.comments}
+        numbers = {id: number for number, id in enumerate(sorted(comments, key=lambda id: (len(id), id)), 1)}
+        if comments:
+            parts.append("## Comments")
+        for id, number in numbers.items():
+            parts += self._comment(comments[id], number, numbers.get(comments[id].reply_to or ""))
+        return "\n\n".join(filter(None, parts)) + "\n"
+
+    def _comment(self, comment: Body, number: int, reply_to: int | None) -> Iterator[str]:
+        author = self._name(comment.author) if comment.author else "Anonymous"
+        reply = f", in reply to {reply_to}" if reply_to else ""
+        by = "by" if comment.version == 1 else "last edited by"
+        yield f"### Comment {number}{reply}, {by} {author}, {comment.written or 'undated'}"
+        # The words that an inline comment is about may lie in a macro that is dropped.
+        if comment.selection and not self._drop_macros:
+            yield f"> {' '.join(comment.selection.split())}"
+        try:
+            yield self._markdown(comment)
+        except Unreadable as error:
+            yield f"[No text: {error}]"
+
+    def _markdown(self, body: Body) -> str:
+        return to_markdown(body.storage, self._name, self._drop_macros)
+
+    def _look_up_name(self, id: str) -> str:
+        try:
+            account = self._site.account(id)
+        except Refused as error:
+            if error.status != 400:  # how Cloud answers an id from before a migration
+                raise
+            account = None
+        return " ".join((account.name if account else id).split())
+
+    def _attachment(self, item: Item, ref: Ref) -> Iterator[bytes]:
+        attachment = Content(item.id, ref.type, item.name, ref.version, None, ref.parent, download=ref.download)
+        size = 0
+        for chunk in self._site.download(attachment):
+            size += len(chunk)
+            yield chunk
+        if item.size is None or size == item.size:
+            return
+        now = self._site.content("attachment", item.id)
+        if now is None or now.version != ref.version:
+            raise Changed
+        raise SourceError(
+            f"Confluence sent {size} bytes for a file of {item.size}, perhaps a page to sign in."
+            " Check that downloads take the token."
+        )

@@ -1,0 +1,72 @@
+"""What both editions report, as plain values."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Literal, NamedTuple
+
+
+class Subject(NamedTuple):
+    """Whom a permission names."""
+
+    kind: Literal["account", "group", "class"]
+    id: str
+
+
+LICENSED = Subject("class", "product-access")
+ADMINS = Subject("class", "product-admins")
+
+Grant = frozenset[Subject]
+
+
+@dataclass(frozen=True, slots=True)
+class Account:
+    id: str
+    name: str
+    email: str | None  # empty if the profile hides it; None if this answer does not say
+    active: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Space:
+    id: str
+    key: str
+
+
+@dataclass(frozen=True, slots=True)
+class Content:
+    """A page, blog post, folder, attachment or comment."""
+
+    id: str
+    type: str
+    title: str
+    version: int
+    modified: str | None
+    parent: str | None  # of an attachment or comment: its page
+    parent_type: str = "page"
+    current: bool = True
+    space: str | None = None  # its id, where the answer says
+    size: int | None = None
+    download: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Swept:
+    """A node as the bulk read of restrictions shows it. None stands for a list that is missing or cut short."""
+
+    content: Content
+    restriction: Grant | None  # empty: not restricted
+    labels: tuple[str, ...] | None
+
+
+@dataclass(frozen=True, slots=True)
+class Body:
+    version: int
+    storage: str
+    author: str | None  # of this version
+    written: str | None
+    reply_to: str | None = None
+    selection: str | None = None  # the words that an inline comment is about
+
+
+def utc(time: str | None) -> str | None:
+    return datetime.fromisoformat(time).astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ") if time else None

@@ -1,0 +1,195 @@
+"""What the adapter asks of a site, and the part of the REST API (v1) that both editions share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Iterator
+
+from adapters.confluence.client import Client, Json, Refused, SignedOut, segment
+from adapters.confluence.model import Account, Body, Content, Grant, Space, Subject, Swept, utc
+from adapters.confluence.paging import Walk, walk
+from mirror.errors import SourceError
+
+# Never `ancestors.restrictions`: one draft among the ancestors would turn the whole answer into a 404.
+SWEEP = "version,ancestors,metadata.labels,restrictions.read.restrictions.user,restrictions.read.restrictions.group"
+BODY = "body.storage,version,ancestors,extensions.inlineProperties"
+BODIES_PER_REQUEST = 50
+
+_LONGEST_RESTRICTION = 100_000
+
+
+class Site(ABC):
+    account_parameter: str
+    group_field: str
+
+    def __init__(self, client: Client, search_paging: Walk) -> None:
+        self.client = client
+        self._search_paging = search_paging
+
+    @abstractmethod
+    def spaces(self) -> Iterator[Space]:
+        """Those that are not archived."""
+
+    @abstractmethod
+    def space(self, key: str) -> Space | None: ...
+
+    @abstractmethod
+    def listing(self, space: Space, type: str) -> Iterator[Content]:
+        """Pages or blog posts, from the database and not from the search index."""
+
+    @abstractmethod
+    def sweep(self, space: Space) -> Iterator[Swept]: ...
+
+    @abstractmethod
+    def content(self, type: str, id: str) -> Content | None: ...
+
+    @abstractmethod
+    def labels(self, content: Content) -> tuple[str, ...]: ...
+
+    @abstractmethod
+    def body(self, type: str, id: str) -> Body | None: ...
+
+    @abstractmethod
+    def download(self, attachment: Content) -> Iterator[bytes]: ...
+
+    @abstractmethod
+    def viewers(self, space: Space) -> Grant: ...
+
+    @abstractmethod
+    def holders(self, access_class: Subject) -> Grant: ...
+
+    @abstractmethod
+    def members(self, group: str, candidates: Collection[Account]) -> Iterator[Account]:
+        """`candidates` are asked one by one where the group itself cannot be."""
+
+    def signed_in(self) -> Account:
+        """A bad credential can be served as the anonymous user, whose lists are simply shorter."""
+        row = self.client.get("rest/api/user/current")
+        if not isinstance(row, dict) or row.get("type") != "known":
+            raise SignedOut("Confluence treats the token as anonymous; it has probably expired. Renew `token`.")
+        return account_of(row)
+
+    def account(self, id: str) -> Account | None:
+        row = self.client.find("rest/api/user", {self.account_parameter: id, "expand": "status"})
+        return account_of(row) if row and row.get("type") == "known" else None
+
+    def search(self, cql: str, expand: str, limit: int = 200) -> Iterator[Json]:
+        return walk(self._search_paging, self.client, "rest/api/content/search", {"cql": cql, "expand": expand}, limit)
+
+    def belongings(self, space: Space, types: Iterable[str]) -> Iterator[Content]:
+        """Attachments and comments, which only the search index lists by space."""
+        return map(content_of, self.search(in_space(space, types), "version,container"))
+
+    def bodies(self, ids: Iterable[str]) -> dict[str, Body]:
+        """Those that the search index has."""
+        numbers = ",".join(id for id in ids if id.isdecimal())
+        rows = self.search(f"id in ({numbers})", BODY, BODIES_PER_REQUEST) if numbers else ()
+        return {row["id"]: body_of(row) for row in rows if "storage" in row.get("body", {})}
+
+    def restriction(self, id: str) -> Grant | None:
+        """The node's own view restriction: empty if it has none, None if it cannot be read."""
+        path = f"rest/api/content/{segment(id)}/restriction/byOperation/read"
+        subjects: set[Subject] = set()
+        start = 0
+        while start < _LONGEST_RESTRICTION:
+            answer = self.client.find(
+                path, {"expand": "restrictions.user,restrictions.group", "start": start, "limit": 200}
+            )
+            if (lists := _restriction_lists(answer)) is None:
+                return None
+            found = self._subjects(*lists)
+            cut = [len(each["results"]) for each in lists if _is_cut(each)]
+            if not cut or found <= subjects:
+                return frozenset(subjects | found)
+            subjects |= found
+            start += min(cut)
+        raise SourceError(f"The restriction on content {id} names over {_LONGEST_RESTRICTION:,} people. Use groups.")
+
+    def swept(self, row: Json) -> Swept:
+        lists = _restriction_lists(row.get("restrictions", {}).get("read"))
+        labels = row.get("metadata", {}).get("labels")
+        return Swept(
+            content_of(row),
+            # Without its ancestors, a node would pass for one at the top of the space.
+            self._subjects(*lists) if lists and "ancestors" in row and not any(map(_is_cut, lists)) else None,
+            labels_of(labels["results"]) if labels and not _is_cut(labels) else None,
+        )
+
+    def permits(self, account: str, id: str) -> bool:
+        """Confluence's own decision."""
+        question = {"subject": {"type": "user", "identifier": account}, "operation": "read"}
+        try:
+            answer, _ = self.client.exchange(f"rest/api/content/{segment(id)}/permission/check", post=question)
+        except Refused as error:
+            raise SourceError(f"{error} Only a Cloud administrator can use `check_sample`.") from None
+        return answer["hasPermission"] is True
+
+    def _subjects(self, users: Json, groups: Json) -> Grant:
+        # Someone deleted has no id, and still makes the restriction one.
+        return frozenset(
+            [Subject("account", account_id(row) or "unknown") for row in users["results"]]
+            + [Subject("group", row.get(self.group_field) or "unknown") for row in groups["results"]]
+        )
+
+
+def in_space(space: Space, types: Iterable[str]) -> str:
+    key = space.key.replace("\\", "\\\\").replace('"', '\\"')
+    return f'space="{key}" and type in ({",".join(types)})'
+
+
+def account_id(row: Json) -> str | None:
+    return row.get("accountId") or row.get("userKey") or None
+
+
+def account_of(row: Json) -> Account:
+    id = account_id(row) or "unknown"
+    status = row.get("accountStatus") or row.get("status") or "active"
+    email = (row["email"] or "") if "email" in row else None
+    return Account(id, row.get("displayName") or id, email, str(status).lower() in ("active", "current"))
+
+
+def content_of(row: Json) -> Content:
+    if row["type"] in ("attachment", "comment"):
+        parent = row.get("container") or {}
+    else:
+        parent = (row.get("ancestors") or [{}])[-1]
+    return Content(
+        id=row["id"],
+        type=row["type"],
+        title=row.get("title") or row["id"],
+        version=row["version"]["number"],
+        modified=utc(row["version"].get("when")),
+        parent=str(parent["id"]) if parent else None,
+        parent_type=parent.get("type", "page"),
+        current=row["status"] == "current",
+        space=str(row["space"]["id"]) if "space" in row else None,
+        size=row.get("extensions", {}).get("fileSize"),
+        download=row.get("_links", {}).get("download", ""),
+    )
+
+
+def body_of(row: Json) -> Body:
+    version = row["version"]
+    above = [each["id"] for each in row.get("ancestors", ()) if each.get("type") == "comment"]
+    return Body(
+        version["number"],
+        row["body"]["storage"]["value"],
+        account_id(version.get("by") or {}),
+        utc(version.get("when")),
+        above[-1] if above else None,
+        (row.get("extensions", {}).get("inlineProperties") or {}).get("originalSelection"),
+    )
+
+
+def labels_of(rows: Iterable[Json]) -> tuple[str, ...]:
+    """Without the sync account's personal labels."""
+    return tuple(sorted({row["name"] for row in rows if row.get("prefix") != "my"}))
+
+
+def _restriction_lists(operation: Json) -> tuple[Json, Json] | None:
+    """A list that is left out is unknown, not empty."""
+    lists = (operation or {}).get("restrictions") or {}
+    users, groups = lists.get("user") or {}, lists.get("group") or {}
+    return (users, groups) if all(isinstance(each.get("results"), list) for each in (users, groups)) else None
+
+
+def _is_cut(page: Json) -> bool:
+    return len(page["results"]) >= max(page.get("limit", 1), 1) or "next" in page.get("_links", {})

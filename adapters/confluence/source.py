@@ -1,0 +1,148 @@
+"""One cycle over a site: its spaces side by side, then the people whom they name."""
+
+from collections import deque
+from collections.abc import Iterator, Mapping
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import contextmanager
+
+from adapters.confluence.check import check
+from adapters.confluence.client import Client, SignedOut
+from adapters.confluence.cloud import Cloud
+from adapters.confluence.datacenter import DataCenter
+from adapters.confluence.documents import Documents
+from adapters.confluence.model import Subject
+from adapters.confluence.people import People, subject_of
+from adapters.confluence.scan import Scan
+from adapters.confluence.settings import ConfluenceSettings
+from adapters.confluence.site import Site
+from adapters.confluence.spaces import choose_spaces
+from mirror.errors import SourceError, Transient, UsageError
+from mirror.source import (
+    Context,
+    Coverage,
+    Cursor,
+    Event,
+    Finding,
+    Item,
+    Kind,
+    Known,
+    Listed,
+    Members,
+    Notice,
+    ScopeFailed,
+    Scopes,
+)
+
+_SITE = ""  # the scope that has only the cursor
+_SPACES_AT_ONCE = 4
+_REQUESTS_AT_ONCE = 8
+
+
+class ConfluenceSource:
+    def __init__(self, settings: ConfluenceSettings, context: Context) -> None:
+        if not settings.space_permissions and not context.has_readers:
+            raise UsageError(f"Source {context.source_id} has `space_permissions: false`, so it needs `readers`.")
+        self._settings = settings
+        self._id = context.source_id
+        self._client = Client(settings, context.pacer)
+        self._documents = Documents(self._site(), settings.drop_macros)
+
+    def changes(self, known: Known) -> Iterator[Event]:
+        site = self._site()
+        account = site.signed_in().id
+        before = known.cursor(_SITE) or {"account": account, "spaces": []}
+        if account != before["account"]:
+            raise SignedOut(
+                "The token belongs to another account than before, which may see less."
+                " If that is meant, run `mirror sync --full`."
+            )
+        spaces, missing = choose_spaces(site, self._settings.spaces, before["spaces"])
+        with _threads(_REQUESTS_AT_ONCE) as pool:
+            scans = (Scan(site, self._settings, self._id, pool, space) for space in spaces)
+            subjects: set[Subject] = set()
+            failed: set[str] = set()
+            yield from self._scan(scans, known, subjects, failed)
+
+            committed = known.members()
+            if failed:  # their documents keep the old tags, whose groups must stay true
+                subjects.update(filter(None, map(subject_of, committed)))
+            people = People(site, self._settings, self._id, pool)
+            unused = set(committed)
+            for members in people.read(subjects):
+                unused.discard(members.principal)
+                yield members
+
+        # A token that expired on the way would have made things seem gone.
+        if site.signed_in().id != account:
+            raise SignedOut("The token's account changed during the cycle. A later cycle will try again.")
+        keys = {space.key for space in spaces}
+        yield from (Members(principal, frozenset()) for principal in unused)
+        yield from map(Listed, keys - failed)
+        yield Scopes(frozenset({_SITE, *keys}))
+        yield Cursor(_SITE, {"account": account, "spaces": sorted(keys)})
+        yield from people.notices()
+        yield from (Notice(text, attention=True) for text in missing)
+
+    def _scan(self, scans: Iterator[Scan], known: Known, subjects: set[Subject], failed: set[str]) -> Iterator[Event]:
+        excluded = {f"macro:{name}" for name in self._settings.drop_macros}
+        excluded.update(() if self._settings.comments else ["comments"])
+        changed: list[Item] = []
+        fatal = None
+        for scan, refs, outcome in _side_by_side(scans, known):
+            key, error = scan.space.key, outcome.exception()
+            yield Coverage(key, excluded=frozenset(excluded))
+            yield from scan.items
+            subjects |= scan.subjects
+            changed += [item for item in scan.items if item.kind is Kind.PAGE and refs.get(item.id) != item.ref]
+            if isinstance(error, SourceError) and not _stops_every_space(error):
+                failed.add(key)
+                yield ScopeFailed(key, f"Space {key}: {error}")
+            elif error:
+                fatal = fatal or error
+                deque(scans, maxlen=0)  # start no more, but let those under way narrow
+            elif scan.unknown:
+                yield Notice(
+                    f"Space {key}: the restrictions of {len(scan.unknown)} items cannot be read, so nobody sees them or"
+                    f" what is below them (ids {', '.join(scan.unknown[:10])}). Let the account view them."
+                )
+        if fatal:
+            raise fatal
+        self._documents.expect(changed)
+
+    def fetch(self, item: Item) -> Iterator[bytes]:
+        return self._documents.fetch(item)
+
+    def check(self) -> Iterator[Finding]:
+        with _threads(_REQUESTS_AT_ONCE) as pool:
+            yield from check(self._site(), self._settings, self._id, pool)
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _site(self) -> Site:
+        return Cloud(self._client) if self._settings.edition == "cloud" else DataCenter(self._client)
+
+
+def _stops_every_space(error: SourceError) -> bool:
+    return isinstance(error, SignedOut) or (isinstance(error, Transient) and error.throttled)
+
+
+def _side_by_side(scans: Iterator[Scan], known: Known) -> Iterator[tuple[Scan, Mapping[str, str], Future[None]]]:
+    """Only a few are ahead at a time, which bounds the memory."""
+    ahead: deque[tuple[Scan, Mapping[str, str], Future[None]]] = deque()
+    with _threads(_SPACES_AT_ONCE) as threads:
+        for scan in scans:
+            refs = dict(known.refs(scan.space.key))
+            ahead.append((scan, refs, threads.submit(scan.run, refs)))
+            if len(ahead) == _SPACES_AT_ONCE:
+                yield ahead.popleft()
+        yield from ahead
+
+
+@contextmanager
+def _threads(count: int) -> Iterator[Executor]:
+    pool = ThreadPoolExecutor(count, thread_name_prefix="confluence")
+    try:
+        yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)
