@@ -23,6 +23,7 @@ class Pacer:
         longest_wait: float = 120.0,
     ) -> None:
         self.stop = stop or threading.Event()
+        self.requests = 0
         self.throttled = 0
         self._attempts = attempts
         self._first_delay = first_delay
@@ -35,6 +36,7 @@ class Pacer:
         attempt = 0
         while True:
             self.wait()
+            self.requests += 1
             try:
                 return request()
             except Transient as error:

@@ -1,12 +1,10 @@
-"""`mirror serve` and `mirror mcp`."""
+"""`mirror daemon`, `mirror serve` and `mirror mcp`."""
 
 import asyncio
-import logging
 import os
 import secrets
-import signal
-import threading
 from contextlib import closing
+from pathlib import Path
 
 import click
 
@@ -16,18 +14,22 @@ from mirror.read.caller import local_caller
 
 
 @click.command()
-def serve() -> None:
-    """Serve the read tool over HTTP and MCP, without syncing."""
-    from mirror.serve.app import App
-    from mirror.serve.server import Server
+@click.option("--no-serve", is_flag=True, help="Only sync; no `auth` is needed.")
+@click.pass_obj
+def daemon(config_path: Path, no_serve: bool) -> None:
+    """Sync each source on its schedule, and serve. SIGHUP reloads the config."""
+    from mirror.daemon.service import Service
 
-    logging.getLogger("mirror").setLevel(logging.INFO)
-    config = load()
-    stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
-    with Server(App(config, open_store(config, create=True)), config.server).running():
-        stop.wait()
+    Service(config_path, syncs=True, serves=not no_serve).run()
+
+
+@click.command()
+@click.pass_obj
+def serve(config_path: Path) -> None:
+    """Serve the read tool over HTTP and MCP, without syncing. SIGHUP reloads the config."""
+    from mirror.daemon.service import Service
+
+    Service(config_path, syncs=False, serves=True).run()
 
 
 @click.command()

@@ -40,10 +40,19 @@ _Loader.yaml_implicit_resolvers = {
 
 
 def load_config(path: Path) -> Config:
+    return parse_config(read_config(path), path)
+
+
+def read_config(path: Path) -> bytes:
     try:
-        raw = yaml.load(path.read_bytes(), _Loader)
+        return path.read_bytes()
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}. Run `mirror init`, or name a file with -c.") from None
+
+
+def parse_config(content: bytes, path: Path) -> Config:
+    try:
+        raw = yaml.load(content, _Loader)
     except yaml.MarkedYAMLError as error:
         # The full message quotes the line, which may hold a secret.
         line = error.problem_mark.line + 1 if error.problem_mark else 1

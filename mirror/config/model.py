@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, ConfigDict, Field, PrivateAttr, field_validator
 
 from mirror.config.render import RenderSettings, TranscribeSettings
-from mirror.config.schedule import Schedule
+from mirror.config.schedule import Schedule, TimeZone
 from mirror.config.server import AuthSettings, ServerSettings
 from mirror.directory import Directory, DirectoryType
 from mirror.errors import UsageError
@@ -49,6 +49,7 @@ class SourceConfig(_Plugged):
     rules: tuple[Rule, ...] = ()
     transcribe: TranscribeSettings | None = None
     content_budget: Duration = timedelta(seconds=60)
+    timeout: Duration = timedelta(minutes=30)
     stale_after: Duration | None = None
     max_staleness: Duration | None = None
 
@@ -71,6 +72,7 @@ class DirectoryConfig(_Plugged):
 class Config(Settings):
     data_dir: ConfigPath = Field(default=Path("data"), validate_default=True)
     pin_window: Duration = timedelta(days=7)
+    timezone: TimeZone = "UTC"
     render: RenderSettings = Field(default_factory=RenderSettings)
     transcribe: TranscribeSettings = Field(default_factory=TranscribeSettings)
     sources: tuple[SourceConfig, ...] = ()

@@ -3,9 +3,10 @@
 from datetime import timedelta
 from itertools import pairwise
 from typing import Annotated
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from cronsim import CronSim, CronSimError
-from pydantic import PlainValidator
+from pydantic import AfterValidator, PlainValidator
 
 from mirror import clock
 from mirror.settings import parse_duration
@@ -33,7 +34,16 @@ def _schedule(value: object) -> timedelta | str:
     raise ValueError(f'{text!r} is no schedule; write five cron fields, such as "*/15 * * * *", or 30s or 5m')
 
 
+def _time_zone(value: str) -> str:
+    try:
+        ZoneInfo(value)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise ValueError(f"{value!r} is no time zone; write one such as UTC or Europe/Berlin") from None
+    return value
+
+
 Schedule = Annotated[timedelta | str, PlainValidator(_schedule)]
+TimeZone = Annotated[str, AfterValidator(_time_zone)]
 
 
 def longest_gap(schedule: timedelta | str) -> timedelta:

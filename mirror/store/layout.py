@@ -5,7 +5,7 @@ import os
 import socket
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from mirror import clock
@@ -40,33 +40,39 @@ class DataDir:
         except OSError as error:
             raise StoreError(f"Cannot set up {self.root}: {error.strerror}. Fix its rights or `data_dir`.") from None
 
-    @contextmanager
-    def source_lock(self, source_id: str, *, wait: bool = False) -> Iterator[None]:
+    def source_lock(self, source_id: str, *, wait: bool = False) -> AbstractContextManager[int]:
         """Held for as long as a source's state and its part of the tree may change."""
-        with self.lock(f"source-{source_id}", busy=None if wait else f"Source {source_id!r} is being synced"):
-            yield
+        return self.lock(f"source-{source_id}", busy=None if wait else f"Source {source_id!r} is being synced")
+
+    def packs_lock(self, *, wait: bool = True) -> AbstractContextManager[int]:
+        """Held to delete packs, or to keep them from being deleted. Take it after any source lock."""
+        return self.lock("packs", busy=None if wait else "The repository is being packed or copied")
+
+    def commit_lock(self) -> AbstractContextManager[int]:
+        """Held to move `main`. Take it last."""
+        return self.lock("commit")
 
     @contextmanager
-    def commit_lock(self) -> Iterator[None]:
-        """Held to move `main`. Take it after any source lock."""
-        with self.lock("commit"):
-            yield
+    def lock(self, name: str, *, busy: str | None = None, shared: bool = False) -> Iterator[int]:
+        """Waits, or with `busy` refuses. The kernel frees the lock when its holder dies, so none is ever stale.
 
-    @contextmanager
-    def lock(self, name: str, *, busy: str | None = None) -> Iterator[None]:
-        """Waits, or with `busy` refuses. The kernel frees the lock when its holder dies, so none is ever stale."""
+        Yields its descriptor. A git process that inherits it keeps the lock even if we are killed first.
+        """
         self.locks.mkdir(exist_ok=True)
         with (self.locks / name).open("a+b", buffering=0) as file:
             try:
-                fcntl.flock(file, fcntl.LOCK_EX | (fcntl.LOCK_NB if busy else 0))
+                fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (fcntl.LOCK_NB if busy else 0))
             except BlockingIOError:
                 file.seek(0)
-                holder = file.read().decode(errors="replace") or "another process"
+                holder = file.read(100).decode(errors="replace").strip() or "another process"
                 raise Busy(f"{busy} by {holder}. Wait for it, or end that process.") from None
             if busy:
                 file.truncate(0)
-                file.write(f"process {os.getpid()} on {socket.gethostname()} since {clock.iso(time.time())}".encode())
-            yield
+                with suppress(OSError):  # a courtesy, which a full disk must not turn into a failure
+                    file.write(
+                        f"process {os.getpid()} on {socket.gethostname()} since {clock.iso(time.time())}".encode()
+                    )
+            yield file.fileno()
 
 
 def write_atomically(path: Path, data: bytes) -> None:

@@ -61,13 +61,15 @@ class Repo:
         )
         self.commit = lru_cache(maxsize=50_000)(self._commit)
 
-    def run(self, *arguments: str) -> bytes:
+    def run(self, *arguments: str, holding: int | None = None) -> bytes:
+        """`holding` is a lock for git to keep until it ends."""
         status, output, errors = self._git.execute(
             ["git", *arguments],
             with_extended_output=True,
             with_exceptions=False,
             stdout_as_string=False,
             strip_newline_in_stdout=False,
+            pass_fds=[] if holding is None else [holding],
         )
         if status:
             raise self.failure(arguments[0], errors)
@@ -150,19 +152,19 @@ class Repo:
                 yield prefix + name, entry
 
     def diff(self, old: str | None, new: str | None, prefix: str = "") -> Iterator[Change]:
-        """The files that differ between two trees, in no set order."""
+        """The files that differ between two trees, in path order."""
         if old == new:
             return
-        before, after = (
-            {(name, is_folder): entry for name, entry, is_folder in self.entries(tree)} if tree else {}
-            for tree in (old, new)
+        before, after = (set(_TREE_ENTRY.findall(self.read(tree))) if tree else set() for tree in (old, new))
+        gone, come = (
+            {name.decode() + "/" * (mode == b"40000"): raw.hex() for mode, name, raw in entries}
+            for entries in (before - after, after - before)
         )
-        for key in before | after:
-            name, is_folder = key
-            if is_folder:
-                yield from self.diff(before.get(key), after.get(key), f"{prefix}{name}/")
-            elif before.get(key) != after.get(key):
-                yield Change(prefix + name, before.get(key), after.get(key))
+        for name in sorted(gone | come):
+            if name[-1] == "/":
+                yield from self.diff(gone.get(name), come.get(name), prefix + name)
+            elif gone.get(name) != come.get(name):
+                yield Change(prefix + name, gone.get(name), come.get(name))
 
     def history(self, head: str) -> Iterator[Commit]:
         """Newest first."""

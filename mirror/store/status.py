@@ -2,6 +2,7 @@
 
 import json
 import logging
+import time
 from dataclasses import asdict, dataclass, field, fields
 
 from mirror.store.layout import DataDir, write_atomically
@@ -43,6 +44,16 @@ def read_status(data: DataDir, source_id: str) -> SourceStatus:
     except (ValueError, TypeError):
         log.warning("The status file of source %s is damaged; its next cycle replaces it.", source_id)
         return SourceStatus()
+
+
+def record_failure(data: DataDir, source_id: str, status: SourceStatus, message: str) -> None:
+    """For a cycle that did not reach its end. The caller holds the source's lock."""
+    status.last_attempt, status.error = time.time(), message
+    status.failures += 1
+    try:
+        write_status(data, source_id, status)
+    except OSError as error:
+        log.error("Cannot write the status of source %s: %s", source_id, error.strerror)
 
 
 def write_status(data: DataDir, source_id: str, status: SourceStatus) -> None:

@@ -98,18 +98,18 @@ def create_repo(data: DataDir) -> None:
 
 def land(data: DataDir, repo: Repo, source_id: str, commit: str, message: str) -> str:
     """Makes a source's commit the head. If another source got there first, its folders are grafted onto that head."""
-    with data.commit_lock():
+    with data.commit_lock() as lock:
         head = repo.head()
         if repo.commit(commit).parent != head:
             paths = owned_by(source_id)
             files = [(path, repo.id_at(commit, path)) for path in paths]
             commit = Import(repo).commit(head, message, files, trees=paths[:2])
-        move_main(repo, commit, head)
+        move_main(repo, commit, head, lock)
     return commit
 
 
-def move_main(repo: Repo, new: str, old: str) -> None:
-    """Call it under the commit lock, which is why any lock file of git's can only be a killed writer's."""
+def move_main(repo: Repo, new: str, old: str, commit_lock: int) -> None:
+    """Under the commit lock, any lock file of git's can only be a killed writer's."""
     for name in (MAIN, "HEAD"):
         (repo.path / f"{name}.lock").unlink(missing_ok=True)
-    repo.run("update-ref", MAIN, new, old)
+    repo.run("update-ref", MAIN, new, old, holding=commit_lock)

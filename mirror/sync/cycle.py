@@ -17,6 +17,7 @@ from mirror.source import Source
 from mirror.store.layout import ANCHORS
 from mirror.store.record import Store
 from mirror.store.repo import DROPPED_CONTENT
+from mirror.store.upkeep import IMPORTS
 from mirror.store.writer import Import, land
 from mirror.sync.apply import apply_listing, save_cursors
 from mirror.sync.documents import Documents
@@ -60,7 +61,8 @@ class Cycle:
         objects = Import(self.store.repo)
         self.state.begin()
         try:
-            result = self._run(objects)
+            with self.store.data.lock(IMPORTS, shared=True):
+                result = self._run(objects)
             self.state.db.commit()
         finally:
             objects.abandon()

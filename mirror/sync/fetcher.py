@@ -3,12 +3,14 @@
 import hashlib
 import sqlite3
 import threading
+import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass
 from pathlib import Path
 
-from mirror.errors import MirrorError, Unreadable
+from mirror.config import SourceConfig
+from mirror.errors import MirrorError, SourceError, Unreadable
 from mirror.render import Rendered, Renderer, Session
 from mirror.settings import redact
 from mirror.source import Item, Source
@@ -30,6 +32,14 @@ class Fetched:
         return key_of(self.item.scope, self.item.id)
 
 
+@dataclass(slots=True)
+class _Job:
+    item: Item
+    afresh: bool
+    last_heard: float | None  # from the source; None once the download is over
+    future: Future[Fetched] | None = None
+
+
 def original_key(sha256: str, format: str) -> str:
     return f"{sha256}.{format}"
 
@@ -38,20 +48,20 @@ class Fetcher:
     def __init__(
         self,
         source: Callable[[], Source],
-        fetch_workers: int,
+        config: SourceConfig,
         renderer: Renderer,
         session: Session,
         repo: Repo,
         state_path: Path,
     ) -> None:
         self._source = source
-        self._local = fetch_workers == 0
+        self._local = config.fetch_workers == 0
+        self._timeout = config.timeout.total_seconds()
         self._renderer = renderer
         self._session = session
         self._repo = repo
-        self._capacity = max(fetch_workers, renderer.workers + 2)
-        self._threads = ThreadPoolExecutor(self._capacity, thread_name_prefix="fetch")
-        self._running: dict[str, Future[Fetched]] = {}
+        self._capacity = max(config.fetch_workers, renderer.workers + 2)
+        self._running: dict[str, _Job] = {}
         # Its own connection sees only committed cycles, whose blobs can be read.
         self._cache = sqlite3.connect(state_path, check_same_thread=False)
         self._cache_lock = threading.Lock()
@@ -62,7 +72,7 @@ class Fetcher:
 
     @property
     def full(self) -> bool:
-        return len(self._running) >= 2 * self._capacity
+        return len(self._running) >= self._capacity
 
     def running_keys(self) -> set[str]:
         return set(self._running)
@@ -71,35 +81,46 @@ class Fetcher:
         """Gives the result at once where handing the item to a thread would cost more than the work."""
         if refusal := self._renderer.refuse(format_of(item), item.size):
             return Fetched(item, Text(refusal))
+        job = _Job(item, afresh, time.monotonic())
         if self._local and item.size is not None and self._renderer.is_instant(format_of(item), item.size):
-            return self._fetch(item, afresh)
-        self._running[key_of(item.scope, item.id)] = self._threads.submit(self._fetch, item, afresh)
+            return self._fetch(job)
+        future: Future[Fetched] = Future()
+        job.future = future
+        self._running[key_of(item.scope, item.id)] = job
+        # Not a pool: a download that hangs can only be left behind, and must not keep the process from ending.
+        threading.Thread(target=lambda: future.set_result(self._fetch(job)), name="fetch", daemon=True).start()
         return None
 
     def finished(self, timeout: float) -> Iterator[Fetched]:
-        wait(self._running.values(), timeout, FIRST_COMPLETED)
-        for key in [key for key, future in self._running.items() if future.done()]:
-            yield self._running.pop(key).result()
+        wait([job.future for job in self._running.values() if job.future], timeout, FIRST_COMPLETED)
+        for key, job in list(self._running.items()):
+            if job.future and job.future.done():
+                del self._running[key]
+                yield job.future.result()
+            elif (heard := job.last_heard) and time.monotonic() - heard > self._timeout:
+                del self._running[key]
+                yield Fetched(job.item, SourceError("The download stalled for longer than the source's `timeout`."))
 
     def inline(self, text: str) -> Text:
         """Markdown that came with the listing."""
         data = text.encode()
         return Text(self._renderer.refuse("md", len(data)) or self._session.render(data, "md"))
 
-    def _fetch(self, item: Item, afresh: bool) -> Fetched:
-        format = format_of(item)
+    def _fetch(self, job: _Job) -> Fetched:
+        item, format = job.item, format_of(job.item)
         try:
             received = bytearray()
             for chunk in self._source().fetch(item):
                 received += chunk
+                job.last_heard = time.monotonic()
                 if len(received) > self._renderer.max_bytes and (
                     refusal := self._renderer.refuse(format, len(received))
                 ):
                     return Fetched(item, Text(refusal))
-            data = bytes(received)
+            data, job.last_heard = bytes(received), None
             sha256 = hashlib.sha256(data).hexdigest()
             costly = not self._renderer.is_instant(format, len(data))
-            cached = self._cached(original_key(sha256, format)) if costly and not afresh else None
+            cached = self._cached(original_key(sha256, format)) if costly and not job.afresh else None
             return Fetched(item, Text(cached or self._session.render(data, format), sha256), costly)
         except Unreadable as error:
             return Fetched(item, Text(Rendered("", "unreadable", reason=redact(str(error)))))
@@ -122,6 +143,5 @@ class Fetcher:
         )
 
     def close(self) -> None:
-        self._threads.shutdown(wait=False, cancel_futures=True)
         with self._cache_lock:
             self._cache.close()

@@ -10,13 +10,15 @@ from dataclasses import dataclass, field
 
 from mirror.config import Config, SourceConfig
 from mirror.errors import MirrorError, StoreError
+from mirror.index import Indexer
 from mirror.render import Renderer
 from mirror.retry import Pacer
 from mirror.settings import redact
 from mirror.source import Source
 from mirror.store.document import header_of
 from mirror.store.record import Store
-from mirror.store.status import SourceStatus, read_status, write_status
+from mirror.store.status import SourceStatus, read_status, record_failure, write_status
+from mirror.store.upkeep import tidy
 from mirror.sync.cycle import Cycle, CycleResult, Progress
 from mirror.sync.fetcher import Fetcher
 from mirror.sync.items import find_item, format_of
@@ -29,6 +31,7 @@ from mirror.sync.tree import UNPLACED
 log = logging.getLogger(__name__)
 
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+_INDEX_WAIT = 1  # seconds; what takes longer goes on beside the next run
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,7 @@ class SourceSync:
         self._store = store
         self._renderer = renderer
         self._pacer = Pacer(stop)
+        self._indexer = Indexer(store, self._pacer.stop)
         self._source: Source | None = None
         self._state_path = store.data.state / f"{source.id}.db"
 
@@ -71,17 +75,18 @@ class SourceSync:
             outcome = Outcome(read_status(self._store.data, self._config.id))
             try:
                 self._run_with_sound_state(options or Options(), progress, outcome)
+                if not self._pacer.stop.is_set():
+                    tidy(self._store.data, self._store.repo)
             except (MirrorError, sqlite3.Error, OSError) as error:
                 advice = f"Cannot write to {self._store.data.root}: {error}. Check the disk's space and rights."
                 outcome.error = error if isinstance(error, MirrorError) else StoreError(advice)
-                outcome.status.last_attempt = time.time()
-                outcome.status.error = str(outcome.error)
-                outcome.status.failures += 1
-                try:
-                    write_status(self._store.data, self._config.id, outcome.status)
-                except OSError as also:
-                    log.error("Cannot write the status of source %s: %s", self._config.id, also.strerror)
+                record_failure(self._store.data, self._config.id, outcome.status, redact(str(outcome.error)))
             return outcome
+
+    @property
+    def requests(self) -> int:
+        """How many the adapter has made, as a sign of life."""
+        return self._pacer.requests
 
     def _run_with_sound_state(self, options: Options, progress: Progress, outcome: Outcome) -> None:
         try:
@@ -99,7 +104,7 @@ class SourceSync:
             state = cleanup.enter_context(closing(State(self._state_path)))
             self._prepare(state, options)
             session = self._renderer.session(config.id, self._transcribe, stop)
-            fetcher = Fetcher(self._open, config.fetch_workers, self._renderer, session, store.repo, self._state_path)
+            fetcher = Fetcher(self._open, config, self._renderer, session, store.repo, self._state_path)
             cleanup.callback(fetcher.close)
             while True:
                 started, throttled = time.time(), self._pacer.throttled
@@ -108,11 +113,18 @@ class SourceSync:
                 outcome.counts += result.counts
                 outcome.error = result.listing.error
                 store.log_commits()
+                self._indexer.start()
                 outcome.status.throttled += self._pacer.throttled - throttled
                 _update_status(outcome.status, state, config.id, result, started)
                 write_status(store.data, config.id, outcome.status)
                 if not result.work_left or stop.is_set():
-                    return
+                    return self._report_on_the_index(outcome.status)
+
+    def _report_on_the_index(self, status: SourceStatus) -> None:
+        self._indexer.wait(_INDEX_WAIT)
+        if problem := self._indexer.problem:
+            status.problems.append(problem)
+            write_status(self._store.data, self._config.id, status)
 
     def _open(self) -> Source:
         if self._source is None:
@@ -144,6 +156,8 @@ class SourceSync:
                 queue.add_afresh(key)
 
     def close(self) -> None:
+        """Waits for the search index, unless told to stop."""
+        self._indexer.wait()
         if self._source is not None:
             self._source.close()
             self._source = None

@@ -1,0 +1,1 @@
+"""Running unattended: schedules, a process for each source, signals and systemd."""

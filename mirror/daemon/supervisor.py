@@ -1,0 +1,121 @@
+"""Runs one source's syncs, one after another, in a process of its own.
+
+A process can be killed when it hangs, and neither its crash nor its use of the CPU reaches readers or other sources.
+"""
+
+import json
+import logging
+import os
+import selectors
+import signal
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from mirror.config import SourceConfig
+from mirror.errors import Busy
+from mirror.store.layout import DataDir
+from mirror.store.status import read_status, record_failure
+
+log = logging.getLogger(__name__)
+
+ALIVE, DONE, FAILED = b".", b"+", b"-"
+STOP_SECONDS = 2  # for a worker to commit what is done; being killed after that is safe too
+
+_FIRST_BACK_OFF = 2
+_LONGEST_BACK_OFF = 600
+
+
+class Supervisor:
+    def __init__(self, source: SourceConfig, data: DataDir, config_path: Path, config: bytes) -> None:
+        self._source = source
+        self._data = data
+        # The config as it was accepted: the file may have been edited since.
+        self._start = json.dumps({"source": source.id, "path": str(config_path.absolute()), "config": config.hex()})
+        self._due = threading.Event()
+        self._stopping = threading.Event()
+        self._process: subprocess.Popen[bytes] | None = None
+        self.thread = threading.Thread(target=self._loop, name=f"source-{source.id}", daemon=True)
+
+    def tick(self) -> None:
+        """Ticks during a run become one further run."""
+        self._due.set()
+
+    def stop(self) -> None:
+        """Join `thread` to wait for it."""
+        self._stopping.set()
+        self._due.set()
+
+    def _loop(self) -> None:
+        failures = 0
+        while not self._stopping.is_set():
+            self._due.clear()
+            if self._sync():
+                failures = 0
+                if not self._stopping.is_set():
+                    self._due.wait()
+            else:
+                self._stopping.wait(min(_FIRST_BACK_OFF * 2 ** min(failures, 16), _LONGEST_BACK_OFF))
+                failures += 1
+        self._end_worker(STOP_SECONDS)
+
+    def _sync(self) -> bool:
+        try:
+            if self._process is not None and self._process.poll() is not None:
+                self._end_worker(0)
+            worker = self._process = self._process or self._new_worker()
+            assert worker.stdin and worker.stdout
+            worker.stdin.write(b"\n")
+            with selectors.DefaultSelector() as selector:
+                selector.register(worker.stdout, selectors.EVENT_READ)
+                heard = time.monotonic()
+                while not self._stopping.is_set():
+                    if selector.select(0.2):
+                        if (report := worker.stdout.read(1)) in (DONE, FAILED):
+                            return report == DONE
+                        if not report:
+                            return self._fail(f"The sync process ended with status {worker.wait()}. See the log.")
+                        heard = time.monotonic()
+                    elif time.monotonic() - heard > self._source.timeout.total_seconds():
+                        return self._fail("The sync made no progress within the source's `timeout`, and was ended.")
+        except OSError as error:
+            return self._fail(f"The sync process cannot be run: {error.strerror}.")
+        return True
+
+    def _new_worker(self) -> "subprocess.Popen[bytes]":
+        worker = subprocess.Popen(
+            [sys.executable, "-P", "-m", "mirror.daemon.worker"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            bufsize=0,
+            start_new_session=True,
+        )
+        assert worker.stdin
+        worker.stdin.write(f"{self._start}\n".encode())
+        return worker
+
+    def _fail(self, message: str) -> bool:
+        self._end_worker(0)
+        log.error("%s", message, extra={"fields": {"source": self._source.id}})
+        # Whoever holds the lock by now writes a newer status, and a disk that refuses the lock has been logged.
+        with suppress(Busy, OSError), self._data.source_lock(self._source.id):
+            record_failure(self._data, self._source.id, read_status(self._data, self._source.id), message)
+        return False
+
+    def _end_worker(self, patience: float) -> None:
+        if (worker := self._process) is None:
+            return
+        self._process = None
+        assert worker.stdin and worker.stdout
+        worker.stdin.close()
+        with suppress(subprocess.TimeoutExpired):
+            worker.wait(patience)
+        if worker.returncode is None:
+            os.killpg(worker.pid, signal.SIGKILL)
+            # A process stuck in a dead network mount cannot even be killed.
+            with suppress(subprocess.TimeoutExpired):
+                worker.wait(1)
+        worker.stdout.close()

@@ -1,0 +1,114 @@
+"""The process that syncs one source for the daemon.
+
+Its input is a line of JSON with the config, then a byte for each run. It writes a byte while work advances, and another
+after each run. It ends when its input does, so it never outlives the daemon.
+"""
+
+import json
+import logging
+import os
+import queue
+import signal
+import sys
+import threading
+import time
+from contextlib import closing
+from pathlib import Path
+
+from mirror.config.load import parse_config
+from mirror.daemon.logs import log_as_json
+from mirror.daemon.supervisor import ALIVE, DONE, FAILED, STOP_SECONDS
+from mirror.errors import Busy, MirrorError
+from mirror.render import Renderer
+from mirror.store.record import Store
+from mirror.sync import Options, Outcome, SourceSync
+
+log = logging.getLogger("mirror.sync")
+
+
+class Worker:
+    def __init__(self) -> None:
+        # Whatever a library prints must not pass for a report.
+        self._reports = os.dup(1)
+        os.dup2(2, 1)
+        self._input = os.fdopen(0, "rb", buffering=0)
+        self._orders: queue.SimpleQueue[bool] = queue.SimpleQueue()
+        self._stop = threading.Event()
+        self._steps = 0
+
+    def run(self) -> None:
+        start = json.loads(self._input.readline())
+        threading.Thread(target=self._take_orders, daemon=True).start()
+        config = parse_config(bytes.fromhex(start["config"]), Path(start["path"]))
+        source = config.source(start["source"])
+        with (
+            Store(config.data_dir) as store,
+            closing(Renderer(config.render, config.data_dir)) as renderer,
+            closing(SourceSync(config, source, store, renderer, self._stop)) as syncing,
+        ):
+            threading.Thread(target=self._report_life, args=(syncing,), daemon=True).start()
+            first = True
+            while self._orders.get() and not self._stop.is_set():
+                started = time.monotonic()
+                try:
+                    store.data.create()
+                    outcome = syncing.run(Options(retry_now=first), self._step)
+                except Busy as error:
+                    log.info("%s", error, extra={"fields": {"source": source.id}})
+                    self._report(DONE)
+                else:
+                    first = False
+                    _log_run(source.id, outcome, time.monotonic() - started)
+                    self._report(FAILED if outcome.error else DONE)
+
+    def _step(self, *_: object) -> None:
+        self._steps += 1
+
+    def _take_orders(self) -> None:
+        while self._input.read(1):
+            self._orders.put(True)
+        self._stop.set()
+        self._orders.put(False)
+        time.sleep(STOP_SECONDS)
+        os.killpg(0, signal.SIGKILL)
+
+    def _report_life(self, syncing: SourceSync) -> None:
+        reported = None
+        while not self._stop.wait(0.5):
+            if reported != (now := (self._steps, syncing.requests)):
+                reported = now
+                self._report(ALIVE)
+
+    def _report(self, data: bytes) -> None:
+        try:
+            os.write(self._reports, data)
+        except BrokenPipeError:
+            self._stop.set()
+
+
+def _log_run(source_id: str, outcome: Outcome, seconds: float) -> None:
+    """Counts only: the status's problems name documents."""
+    status = outcome.status
+    fields = {
+        "source": source_id,
+        "seconds": round(seconds, 3),
+        "commits": outcome.commits,
+        **{name.lower(): count for name, count in outcome.counts.items()},
+        "pending": status.pending,
+        "problems": len(status.problems),
+    }
+    if status.error:
+        log.error("The sync failed: %s", status.error, extra={"fields": fields})
+    elif status.problems:
+        log.warning("Synced, with problems that `mirror status` shows.", extra={"fields": fields})
+    else:
+        log.info("Synced.", extra={"fields": fields})
+
+
+if __name__ == "__main__":
+    log_as_json()
+    try:
+        Worker().run()
+    except MirrorError as error:
+        log.error("%s", error)
+        sys.exit(error.exit_code)

@@ -1,0 +1,54 @@
+"""A consistent copy of the record, taken while the mirror runs."""
+
+import os
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from mirror.errors import StoreError, UsageError
+from mirror.store.layout import DataDir
+from mirror.store.record import Store
+
+_LEFT_OUT = shutil.ignore_patterns("tmp_*", ".tmp-*", "*.keep", "*.lock", "fast_import_crash_*")
+
+
+def backup(store: Store, target: Path) -> str:
+    """Makes `target` a data folder, and returns its head.
+
+    The log is copied before the refs, and the refs before the objects, so each names only what the next one holds.
+    """
+    if target.exists() and (not target.is_dir() or any(target.iterdir())):
+        raise UsageError(f"{target} is not an empty folder. Name a new one.")
+    if target.resolve().is_relative_to(store.data.root.resolve()):
+        raise UsageError(f"{target} is inside the data folder. Name one outside it.")
+    copy, unfinished = DataDir(target), target / "repo.unfinished"
+    copy.create()
+    with store.data.packs_lock():
+        for database in sorted(store.data.root.glob("*.db")):
+            _copy_database(database, target / database.name)
+        with store.data.commit_lock():
+            head = store.repo.head()
+            shutil.copytree(store.data.repo, unfinished, ignore=lambda *where: {"objects", *_LEFT_OUT(*where)})
+        shutil.copytree(store.data.repo / "objects", unfinished / "objects", ignore=_LEFT_OUT)
+    for path in target.rglob("*"):
+        _flush(path)
+    unfinished.rename(copy.repo)
+    _flush(target)
+    return head
+
+
+def _copy_database(source: Path, target: Path) -> None:
+    try:
+        with closing(sqlite3.connect(source, timeout=30)) as original, closing(sqlite3.connect(target)) as copy:
+            original.backup(copy)
+    except sqlite3.Error as error:
+        raise StoreError(f"Cannot copy {source} to {target}: {error}. Check both disks.") from None
+
+
+def _flush(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
