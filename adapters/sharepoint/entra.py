@@ -1,0 +1,95 @@
+"""Looks a caller up in Microsoft Entra ID."""
+
+import re
+import threading
+from collections.abc import Iterator
+
+from cachetools import TTLCache, cached
+
+from adapters.sharepoint.graph import Graph, Json, Refused, segment
+from adapters.sharepoint.settings import EntraSettings
+from mirror.acl import MEMBERS, is_principal
+from mirror.errors import SourceError
+from mirror.retry import Pacer
+from mirror.source import Finding
+
+_USER = re.compile(r"[0-9a-fA-F-]{36}|[^@/\\\s]+@[^@/\\\s]+")
+_FIELDS = "id,accountEnabled,userType,userPrincipalName,mail,proxyAddresses"
+_GROUP = "#microsoft.graph.group"
+_RIGHTS = "Grant the app User.Read.All and GroupMember.Read.All, with admin consent."
+
+
+class EntraDirectory:
+    def __init__(self, settings: EntraSettings) -> None:
+        self._email_domains = settings.email_domains
+        # A caller is waiting, so a long pause is a refusal.
+        self._graph = Graph(settings, Pacer(attempts=3, first_delay=0.2, longest_wait=5))
+        recent = TTLCache[object, frozenset[str]](10_000, settings.cache.total_seconds())
+        self._cached = cached(recent, condition=threading.Condition())(self._look_up)
+
+    def principals(self, user: str) -> frozenset[str]:
+        """`user` is an object id or a user principal name."""
+        if not _USER.fullmatch(user):
+            raise SourceError("Entra knows a user by object id or user principal name, and this is neither.")
+        try:
+            return self._cached(user)
+        except Refused as error:
+            advice = "Entra has no such user." if error.status == 404 else _RIGHTS
+            raise SourceError(f"{error} {advice}") from None
+
+    def _look_up(self, name: str) -> frozenset[str]:
+        user = self._graph.get(f"/users/{segment(name)}?$select={_FIELDS}")
+        if user.get("accountEnabled") is not True:
+            raise SourceError("The user's account in Entra is disabled.")
+        groups = self._groups(user, "transitiveMemberOf")
+        principals = {
+            f"user:{user['id']}",
+            *(f"group:{group['id']}" for group in groups),
+            *(f"owners:{group}" for group in self._owned(user, groups)),
+            *(f"email:{address}" for address in self._addresses(user)),
+            *([MEMBERS] if user.get("userType") == "Member" else []),
+        }
+        return frozenset(filter(is_principal, principals))
+
+    def _groups(self, user: Json, relation: str) -> list[Json]:
+        found = self._graph.values(f"/users/{user['id']}/{relation}?$select=id,groupTypes&$top=999")
+        return [each for each in found if each.get("@odata.type") == _GROUP]
+
+    def _owned(self, user: Json, groups: list[Json]) -> Iterator[str]:
+        try:
+            yield from (group["id"] for group in self._groups(user, "ownedObjects"))
+            return
+        except Refused as error:
+            if error.status not in (400, 403):
+                raise
+        # Microsoft does not promise ownedObjects to applications. This way misses an owner who is no member.
+        unified = [group["id"] for group in groups if "Unified" in (group.get("groupTypes") or ())]
+        for group, answer in self._graph.batch({each: f"/groups/{each}/owners?$select=id" for each in unified}):
+            if isinstance(answer, SourceError):
+                raise answer
+            if any(owner["id"] == user["id"] for owner in answer["value"]):
+                yield group
+
+    def _addresses(self, user: Json) -> set[str]:
+        """Entra proves only the domain of a member's sign-in name; `mail` can be set to anything."""
+        aliases = [each[5:] for each in user.get("proxyAddresses") or () if each.lower().startswith("smtp:")]
+        addresses = [user.get("mail") or "", *aliases]
+        domains = set(self._email_domains)
+        if user.get("userType") == "Member" and "#ext#" not in (name := user["userPrincipalName"].lower()):
+            addresses.append(name)
+            domains.add(name.rpartition("@")[2])
+        return {address.lower() for address in addresses if address.lower().rpartition("@")[2] in domains}
+
+    def check(self) -> Iterator[Finding]:
+        try:
+            users = next(self._graph.pages(f"/users?$select={_FIELDS}&$top=1"))["value"]
+            next(self._graph.pages("/groups?$select=id&$top=1"))
+            for user in users:
+                self._groups(user, "transitiveMemberOf")
+        except Refused as error:
+            yield Finding(False, f"Cannot read users and their groups. {error} {_RIGHTS}")
+            return
+        yield Finding(True, "Users and their groups can be read from Entra.")
+
+    def close(self) -> None:
+        self._graph.close()

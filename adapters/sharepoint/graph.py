@@ -1,0 +1,160 @@
+"""Graph and SharePoint REST as plain JSON: errors, retries, paging and batches."""
+
+import re
+from collections.abc import Iterator, Mapping
+from functools import partial
+from itertools import islice
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+
+from adapters.sharepoint.settings import Connection, origin_of
+from adapters.sharepoint.transport import Transport
+from mirror.errors import SourceError, Transient
+from mirror.retry import Pacer
+
+Json = dict[str, Any]
+
+_BATCH_SIZE = 20
+_LOW_BUDGET = 100  # resource units: what one batch of permission requests costs
+_REST = {"Accept": "application/json;odata=nometadata"}
+
+
+class Refused(SourceError):
+    """An answer that asking again would not change."""
+
+    def __init__(self, message: str, status: int, codes: tuple[str, ...]) -> None:
+        super().__init__(message)
+        self.status = status
+        self.codes = codes
+
+
+def segment(text: str) -> str:
+    """Text as one step of a URL's path."""
+    return quote(text, safe="!,@")
+
+
+def _seconds(header: str | None) -> float | None:
+    return float(header) if header and re.fullmatch(r"\d{1,9}(\.\d+)?", header.strip()) else None
+
+
+def failure(status: int, headers: httpx.Headers, body: object) -> Transient | Refused:
+    """Only the codes are quoted, since a message can hold a name or an address."""
+    codes = []
+    error = body.get("error") if isinstance(body, dict) else None
+    while isinstance(error, dict):
+        codes += [code] if re.fullmatch(r"[\w.]{1,80}", code := str(error.get("code", ""))) else []
+        error = error.get("innerError") or error.get("innererror")
+    message = f"Microsoft 365 answered {' '.join([str(status), *codes])}."
+    if status in (408, 429) or status >= 500:
+        return Transient(message, _seconds(headers.get("Retry-After")), throttled=status == 429)
+    return Refused(message, status, tuple(codes))
+
+
+def body_of(response: httpx.Response) -> Json | None:
+    try:
+        body = response.json()
+    except ValueError:
+        return None
+    return body if isinstance(body, dict) else None
+
+
+class Graph:
+    def __init__(self, settings: Connection, pacer: Pacer, sharepoint_url: str | None = None) -> None:
+        self.transport = Transport(settings, sharepoint_url)
+        self.pacer = pacer
+
+    def rights(self) -> frozenset[str]:
+        return self.pacer.call(self.transport.rights)
+
+    def url(self, path: str) -> str:
+        return f"{self.transport.graph_origin}/v1.0{path}" if path.startswith("/") else path
+
+    def get(self, path: str) -> Json:
+        return self.pacer.call(partial(self._once, self.url(path), {}, "id"))
+
+    def pages(self, path: str, headers: Mapping[str, str] | None = None) -> Iterator[Json]:
+        """`path` may also be a link that Graph handed out."""
+        return self._pages(self.url(path), headers or {}, self.transport.graph_origin)
+
+    def values(self, path: str) -> Iterator[Json]:
+        return (value for page in self.pages(path) for value in page["value"])
+
+    def rest_values(self, site_url: str, path: str) -> Iterator[Json]:
+        url = f"{quote(site_url, safe=':/%')}/_api/web{path}"
+        return (value for page in self._pages(url, _REST, origin_of(url)) for value in page["value"])
+
+    def batch(self, paths: Mapping[str, str]) -> Iterator[tuple[str, Json | SourceError]]:
+        """Each key with its answer, lists read to their end, or its error. Raises if throttling does not let up."""
+        remaining = iter(paths)
+        while pending := {str(number): key for number, key in enumerate(islice(remaining, _BATCH_SIZE))}:
+            while pending:
+                answers = self._batch_round({entry: paths[key] for entry, key in pending.items()})
+                for entry, answer in answers.items():
+                    if not isinstance(answer, SourceError) and (link := answer.get("@odata.nextLink")):
+                        try:
+                            answer = {"value": [*answer["value"], *self.values(link)]}
+                        except Refused as error:
+                            answer = error
+                    yield pending.pop(entry), answer
+
+    def _batch_round(self, paths: Mapping[str, str]) -> Mapping[str, Json | SourceError]:
+        """Settles at least one entry."""
+        requests = [{"id": entry, "method": "GET", "url": path} for entry, path in paths.items()]
+        failing: dict[str, Transient] = {}
+
+        def attempt() -> dict[str, Json | SourceError]:
+            failing.clear()
+            reply = self._once(self.url("/$batch"), {}, "responses", {"requests": requests})
+            answers = dict.fromkeys(paths, _entry({})) | {each["id"]: _entry(each) for each in reply["responses"]}
+            failing.update({entry: answer for entry, answer in answers.items() if isinstance(answer, Transient)})
+            settled = {entry: answers[entry] for entry in paths if entry not in failing}
+            worst = max(failing.values(), key=lambda error: (error.throttled, error.retry_after or 0), default=None)
+            if worst and not settled:
+                raise worst
+            if worst and worst.throttled:
+                self.pacer.pause(1 if worst.retry_after is None else worst.retry_after)
+            return settled
+
+        try:
+            return self.pacer.call(attempt)
+        except Transient as error:
+            if error.throttled or not failing:
+                raise
+            return failing
+
+    def _pages(self, url: str | None, headers: Mapping[str, str], origin: str) -> Iterator[Json]:
+        while url:
+            if origin_of(url) != origin:
+                raise SourceError(f"A paging link led away from {origin}, so it was not followed.")
+            page = self.pacer.call(partial(self._once, url, headers, "value"))
+            yield page
+            following = page.get("@odata.nextLink") or page.get("odata.nextLink")
+            if following == url:
+                raise SourceError("A listing links to its own page as the next, so it cannot be finished.")
+            url = following
+
+    def _once(self, url: str, headers: Mapping[str, str], expected_key: str, post: Json | None = None) -> Json:
+        response = self.transport.send(url, {"Accept": "application/json", **headers}, post)
+        body = body_of(response)
+        if response.status_code != 200:
+            raise failure(response.status_code, response.headers, body)
+        if body is None or expected_key not in body:
+            raise Transient("Microsoft 365 sent an answer that was empty or cut short.")
+        left = _seconds(response.headers.get("RateLimit-Remaining"))
+        if left is not None and left < _LOW_BUDGET:
+            self.pacer.pause(min(_seconds(response.headers.get("RateLimit-Reset")) or 1, 60))
+        return body
+
+    def close(self) -> None:
+        self.transport.close()
+
+
+def _entry(entry: Json) -> Json | SourceError:
+    status, body = entry.get("status", 200), entry.get("body")
+    if status != 200:
+        return failure(status, httpx.Headers({k: str(v) for k, v in entry.get("headers", {}).items()}), body)
+    if not isinstance(body, dict) or body.keys().isdisjoint(("id", "value")):
+        return Transient("Microsoft 365 left a request of a batch unanswered.")
+    return body

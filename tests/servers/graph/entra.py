@@ -1,0 +1,71 @@
+"""Users and groups."""
+
+from tests.servers.graph.routing import error, paged, route, selected
+
+_USERS = ("User.Read.All", "Directory.Read.All")
+_GROUPS = ("GroupMember.Read.All", "Directory.Read.All")
+
+
+def find_user(server, name):
+    for user in server.tenant.users:
+        if name.lower() in (user.id.lower(), user.upn.lower()):
+            return user
+    raise error(404, "Request_ResourceNotFound")
+
+
+def _user(request, user):
+    entry = {
+        "id": user.id,
+        "userPrincipalName": user.upn,
+        "mail": user.mail,
+        "accountEnabled": user.enabled,
+        "userType": "Guest" if user.guest else "Member",
+        "proxyAddresses": list(user.aliases),
+    }
+    return selected(request, entry, hidden=("accountEnabled", "userType", "proxyAddresses"))
+
+
+def _groups(server, request, groups, *others):
+    entries = [
+        {"@odata.type": "#microsoft.graph.group", "id": group.id, "groupTypes": ["Unified"] * group.unified}
+        for group in groups
+    ]
+    entries += [{"@odata.type": f"#microsoft.graph.{kind}", "id": f"a-{kind}"} for kind in others]
+    return paged(server, request, [selected(request, entry) for entry in entries])
+
+
+@route("graph", r"/v1.0/users", "$select", "$top", needs=_USERS)
+def users(server, request):
+    return paged(server, request, [_user(request, user) for user in server.tenant.users])
+
+
+@route("graph", r"/v1.0/users/([^/]+)", "$select", needs=_USERS)
+def user(server, request, name):
+    return _user(request, find_user(server, name))
+
+
+@route("graph", r"/v1.0/users/([^/]+)/transitiveMemberOf", "$select", "$top", "$skiptoken", needs=_USERS)
+def member_of(server, request, name):
+    user, tenant = find_user(server, name), server.tenant
+    return _groups(server, request, [each for each in tenant.groups if tenant.is_among(user, each)], "directoryRole")
+
+
+@route("graph", r"/v1.0/users/([^/]+)/ownedObjects", "$select", "$top", "$skiptoken", needs=_USERS)
+def owned(server, request, name):
+    if server.tenant.quirks.refuse_owned_objects:
+        return error(403, "Authorization_RequestDenied")
+    user = find_user(server, name)
+    return _groups(server, request, [group for group in server.tenant.groups if user in group.owners], "application")
+
+
+@route("graph", r"/v1.0/groups", "$select", "$top", needs=_GROUPS)
+def groups(server, request):
+    return _groups(server, request, server.tenant.groups)
+
+
+@route("graph", r"/v1.0/groups/([^/]+)/owners", "$select", "$skiptoken", needs=_GROUPS)
+def owners(server, request, group_id):
+    for group in server.tenant.groups:
+        if group.id == group_id:
+            return paged(server, request, [_user(request, owner) for owner in group.owners])
+    return error(400 if group_id.endswith("_o") else 404, "Request_ResourceNotFound")
