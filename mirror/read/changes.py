@@ -41,10 +41,13 @@ def _is_at(document: Document | None, place: Document | str) -> bool:
 
 def _pairs(then: View, now: View, lineage: Lineage) -> Iterator[Pair]:
     repo = now.repo
-    differing = repo.diff(repo.commit(then.commit).tree, repo.commit(now.commit).tree)
-    paths = {change.path.removesuffix(names.TAG) for change in differing} | lineage.moved.keys()
+    paths = set(lineage.moved)
+    for change in repo.diff(repo.commit(then.commit).tree, repo.commit(now.commit).tree):
+        now.deadline.check()
+        paths.add(change.path.removesuffix(names.TAG))
     paths.update(document.path for source in now.sources - then.sources for document in now.documents(f"{source}/"))
     for path in sorted(paths):
+        now.deadline.check()
         if old := then.document(path):
             later = lineage.later(path)
             if not (later and now.document(later)):

@@ -1,7 +1,7 @@
 """Finds what a path or glob names in a view, and words the answer when it names nothing."""
 
 import difflib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from itertools import islice
 
 import re2
@@ -45,16 +45,14 @@ def locate(view: View, path: str) -> Document | str:
     return folder
 
 
-def documents_in(view: View, path: str, glob: str | None = None) -> Iterator[Document]:
+def glob_filter(glob: str | None, folder: str) -> Callable[[str], bool]:
     """As in ripgrep, a glob with no slash is for the name alone, and a leading `!` turns it round."""
-    place = locate(view, path)
-    documents = iter([place]) if isinstance(place, Document) else view.documents(place)
     if glob is None:
-        return documents
+        return lambda _: True
     wanted = not glob.startswith("!")
     pattern = glob.removeprefix("!")
-    matches = glob_matcher(pattern if "/" in pattern else f"**/{pattern}", place if isinstance(place, str) else "")
-    return (document for document in documents if matches(document.path) == wanted)
+    matches = glob_matcher(pattern if "/" in pattern else f"**/{pattern}", folder)
+    return lambda path: matches(path) == wanted
 
 
 def glob_matcher(pattern: str, folder: str) -> Callable[[str], bool]:

@@ -1,70 +1,60 @@
 """`grep`."""
 
 import re
-import time
 from collections.abc import Iterable, Iterator
-from itertools import tee
 from typing import Any, NamedTuple
 
 from mirror import globs
 from mirror.errors import UsageError
-from mirror.read.locate import compile_re2, documents_in
+from mirror.index.reader import Index
+from mirror.index.segment import Text
+from mirror.read.candidates import candidates
+from mirror.read.deadline import Deadline
+from mirror.read.locate import compile_re2
 from mirror.read.page import Page
 from mirror.read.requests import Grep
-from mirror.read.view import Document, View
+from mirror.read.view import View
 
 _WIDTH = 1000  # characters shown of one line
 
 
 class Hit(NamedTuple):
-    document: Document
-    data: bytes
+    text: Text
     number: int
-    start: int  # of the line, in `data`
+    start: int  # of the line, in the text
     match: int
 
 
-def grep(view: View, request: Grep, page: Page, deadline: float | None = None) -> None:
-    """`deadline` is a value of `time.monotonic`."""
+def grep(view: View, index: Index, request: Grep, page: Page) -> None:
     if "\n" in request.pattern or (not request.fixed and re.search(r"(?<!\\)(?:\\\\)*\\n", request.pattern)):
         raise UsageError("A match cannot span lines. Take the line break out of the pattern, and use `context`.")
     expression = globs.literal(request.pattern) if request.fixed else request.pattern
     pattern = compile_re2(f"(?m){expression}", "pattern", ignore_case=request.ignore_case)
-    texts = _texts(view, documents_in(view, request.path, request.glob), page, deadline)
+    texts, deadline = candidates(view, index, request, expression, pattern), view.deadline
     if request.output == "content":
-        hits = (hit for document, data in texts for hit in _hits(pattern, document, data))
+        hits = (hit for text in texts for hit in _hits(pattern, text, deadline))
         _show_lines(page.window(hits, request.offset, request.limit), pattern, request.context, page)
     else:
-        matching = ((document, data) for document, data in texts if any(_hits(pattern, document, data)))
-        for document, data in page.window(matching, request.offset, request.limit):
-            count = f":{sum(1 for _ in _hits(pattern, document, data))}" if request.output == "count" else ""
-            if page.add(document.path + count):
-                page.cite(*document)
+        matching = (text for text in texts if any(_hits(pattern, text, deadline)))
+        for text in page.window(matching, request.offset, request.limit):
+            count = f":{sum(1 for _ in _hits(pattern, text, deadline))}" if request.output == "count" else ""
+            if page.add(text.path + count):
+                page.cite(text.path, text.blob)
             else:
                 page.overflow()
     hint = r" For alternatives write `a|b`: `\|` is a plain bar." if r"\|" in expression and not request.fixed else ""
     page.or_else(f"No matches.{hint}", request.offset)
 
 
-def _texts(
-    view: View, documents: Iterable[Document], page: Page, deadline: float | None
-) -> Iterator[tuple[Document, bytes]]:
-    documents, again = tee(documents)
-    for document, data in zip(documents, view.repo.read_many(each.blob for each in again), strict=True):
-        if deadline is not None and time.monotonic() > deadline:
-            page.cut("time ran out before the search ended, so there may be more matches; narrow `path` or `glob`")
-            return
-        yield document, data
-
-
-def _hits(pattern: Any, document: Document, data: bytes) -> Iterator[Hit]:
+def _hits(pattern: Any, text: Text, deadline: Deadline) -> Iterator[Hit]:
     """One for each matching line."""
-    position, number = 0, 1
-    while (match := pattern.search(data, position)) and match.start() < len(data):
-        start = data.rfind(b"\n", 0, match.start()) + 1
+    data, position, number = text.data, 0, 1
+    while (found := pattern.search(data, position)) and (match := found.start()) < len(data):
+        deadline.check()
+        start = data.rfind(b"\n", 0, match) + 1
         number += data.count(b"\n", position, start)
-        yield Hit(document, data, number, start, match.start())
-        position, number = _end_of_line(data, match.start()) + 1, number + 1
+        yield Hit(text, number, start, match)
+        position, number = _end_of_line(data, match) + 1, number + 1
 
 
 def _end_of_line(data: bytes, position: int) -> int:
@@ -74,7 +64,7 @@ def _end_of_line(data: bytes, position: int) -> int:
 def _show_lines(hits: Iterable[Hit], pattern: Any, context: int, page: Page) -> None:
     shown_path, shown_until = "", 0
     for hit in hits:
-        path = hit.document.path
+        path = hit.text.path
         if path != shown_path:
             shown_until = 0
         # A first result must fit, or the same page would come back for ever.
@@ -88,12 +78,12 @@ def _show_lines(hits: Iterable[Hit], pattern: Any, context: int, page: Page) -> 
             return
         if rows:
             shown_path, shown_until = path, rows[-1][0]
-            page.cite(*hit.document, (rows[0][0], rows[-1][0]))
+            page.cite(path, hit.text.blob, (rows[0][0], rows[-1][0]))
 
 
 def _around(hit: Hit, pattern: Any, context: int) -> Iterator[tuple[int, str, str]]:
     """The hit's line and its context: number, `:` for a match or `-`, and text."""
-    data, start, number = hit.data, hit.start, hit.number
+    data, start, number = hit.text.data, hit.start, hit.number
     while start and number > hit.number - context:
         start, number = data.rfind(b"\n", 0, start - 1) + 1, number - 1
     while start < len(data) and number <= hit.number + context:

@@ -3,7 +3,6 @@
 import logging
 import secrets
 import threading
-import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -13,9 +12,11 @@ from mirror import clock
 from mirror.config import Config
 from mirror.directory import Directory
 from mirror.errors import MirrorError, SourceError, UsageError
+from mirror.index.reader import Index
 from mirror.read import requests
 from mirror.read.caller import Caller
 from mirror.read.changes import changes
+from mirror.read.deadline import Deadline, OutOfTime
 from mirror.read.freshness import Freshness, freshness
 from mirror.read.history import History
 from mirror.read.listing import glob, ls
@@ -31,7 +32,7 @@ from mirror.store.record import Store
 log = logging.getLogger(__name__)
 
 # What a door may tell the caller. The log splits "missing" into "missing" and "forbidden".
-Status = Literal["ok", "empty", "missing", "invalid", "denied", "error"]
+Status = Literal["ok", "empty", "missing", "invalid", "denied", "limited", "error"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +55,7 @@ class _Call:
     now: datetime
     fresh: Freshness
     principals: frozenset[str]
+    deadline: Deadline
     page: Page = field(default_factory=Page)
     since: str | None = None
 
@@ -66,6 +68,7 @@ class ReadTool:
         self._store = store
         self.snapshots = Snapshots(store.repo)
         self.history = History(store.repo)
+        self._index = Index(store.data, store.repo)
         self._directory: Directory | None = None
         self._opening = threading.Lock()
 
@@ -77,14 +80,19 @@ class ReadTool:
         run: str | None = None,
         risky: bool | None = None,
         seconds: float | None = None,
+        refusal: tuple[Status, str] | None = None,
     ) -> Answer:
         """Every outcome is a logged answer. Raises only `StoreError`, when there can be no record and so no answer.
 
-        A call with no run id is a run of its own, named by its read id. `seconds` bounds a search.
+        A call with no run id is a run of its own, named by its read id. `seconds` bounds any walk or search. A door
+        that has already decided to refuse passes its `refusal`, so that this is logged like any other answer.
         """
         head, now = self._store.repo.head(), clock.now()
-        call = _Call(head, head, now, freshness(self._config, self._store.data, now), caller.principals)
-        status, outcome = self._attempt(call, caller, params, run, seconds)
+        fresh = freshness(self._config, self._store.data, now)
+        call = _Call(head, head, now, fresh, caller.principals, Deadline(seconds or None))
+        if refusal:
+            call.page.add(f"Error: {refusal[1]}")
+        status, outcome = (refusal[0], refusal[0]) if refusal else self._attempt(call, caller, params, run)
         page = call.page
         text = "\n".join([*page.lines, f"[{'; '.join([f'commit {call.commit}', *page.notes])}]"])
         read_id = secrets.token_hex(10)
@@ -114,14 +122,16 @@ class ReadTool:
 
     def principals(self, caller: Caller) -> frozenset[str]:
         """Raises `SourceError` if the directory does not vouch for the caller."""
-        if not caller.look_up or self._config.directory is None:
+        if not caller.look_up:
             return caller.principals
+        if self._config.directory is None:
+            raise SourceError("The token leaves out the caller's groups, and the config has no `directory` to ask.")
         with self._opening:
             self._directory = directory = self._directory or self._config.directory.open()
         return caller.principals | directory.principals(caller.user)
 
     def _attempt(
-        self, call: _Call, caller: Caller, params: Mapping[str, object], run: str | None, seconds: float | None
+        self, call: _Call, caller: Caller, params: Mapping[str, object], run: str | None
     ) -> tuple[Status, str]:
         status: Status
         outcome = None
@@ -130,7 +140,10 @@ class ReadTool:
                 raise UsageError("A run id is up to 128 printable characters.")
             request = requests.parse(params)
             call.principals = self.principals(caller)
-            self._perform(call, request, seconds and time.monotonic() + seconds)
+            self._perform(call, request)
+        except OutOfTime:
+            call.page.cut("time ran out before the search ended, so there may be more; narrow `path` or the pattern")
+            return "ok", "ok"
         except NoSuchPath as error:
             status, outcome, message = "missing", "forbidden" if error.hidden else None, str(error)
             if error.suggestion:
@@ -151,7 +164,7 @@ class ReadTool:
         call.page.add(f"Error: {message}")
         return status, outcome or status
 
-    def _perform(self, call: _Call, request: requests.Request, deadline: float | None) -> None:
+    def _perform(self, call: _Call, request: requests.Request) -> None:
         if request.at:
             call.commit = self._pinned(call, request.at)
         view, page = self._view(call, call.commit), call.page
@@ -162,7 +175,7 @@ class ReadTool:
             case requests.Find():
                 glob(view, request, page)
             case requests.Grep():
-                grep(view, request, page, deadline)
+                grep(view, self._index, request, page)
             case requests.Read():
                 read(view, request, page)
             case requests.Changes():
@@ -184,6 +197,7 @@ class ReadTool:
             now=call.now,
             sources=call.fresh.served + (also or []),
             principals=call.principals,
+            deadline=call.deadline,
         )
 
     def _note_freshness(self, call: _Call, view: View, asked_about: str) -> None:

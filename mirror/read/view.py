@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import NamedTuple
 
+from mirror.read.deadline import NO_DEADLINE, Deadline
 from mirror.read.history import History
 from mirror.read.snapshot import Folder, Snapshots
 from mirror.store.layout import MEMBERS
@@ -32,7 +33,10 @@ def with_source_principals(
 
 
 class View:
-    """A folder's path is empty or ends in a slash. `head` and `now` are the present, against which access is judged."""
+    """A folder's path is empty or ends in a slash. `head` and `now` are the present, against which access is judged.
+
+    Whatever walks the tree raises `OutOfTime` once the deadline has passed, even while it finds nothing.
+    """
 
     def __init__(
         self,
@@ -44,8 +48,10 @@ class View:
         now: datetime,
         sources: Iterable[str],
         principals: Iterable[str],
+        deadline: Deadline = NO_DEADLINE,
     ) -> None:
         self.commit = commit
+        self.deadline = deadline
         self.repo = snapshots.repo
         self._snapshots = snapshots
         self._now = now
@@ -55,6 +61,7 @@ class View:
         self.sources = frozenset(sources) - (self._lineage.closed if self._lineage else set())
         self._principals = with_source_principals(snapshots, head, sources, principals)
         self._admitted: dict[str, bool] = {}
+        self._open: dict[str, bool] = {}  # by tree: whether a tag in it or below admits the caller
 
     def document(self, path: str) -> Document | None:
         entry = self._snapshots.entry(self._root, path) if self._in_a_source(path) else None
@@ -69,16 +76,29 @@ class View:
         if (folder := self._folder(path)) is None:
             return
         for name, (entry, tag) in self._entries(path, folder):
+            self.deadline.check()
             if name[-1] != "/":
                 if self._may_read(path + name, tag):
                     yield path + name, entry
             elif (child := self._snapshots.child(folder, name)) and self._shows(path + name, child):
                 yield path + name, None
 
-    def documents(self, path: str) -> Iterator[Document]:
-        """Every visible document below a folder, in order."""
-        if folder := self._folder(path):
-            yield from self._below(path, folder)
+    def documents(self, path: str, unlike: str | None = None) -> Iterator[Document]:
+        """Every visible document below a folder, in order; or only those that the commit `unlike` does not hold."""
+        if unlike != self.commit and (folder := self._folder(path)):
+            other = self._snapshots.folder(self._snapshots.root(unlike), path) if unlike else None
+            yield from self._below(path, folder, other)
+
+    def absent_folder(self, path: str) -> str | None:
+        """The highest folder above a document's path in which, by the tags alone, there is nothing to see."""
+        folder, above = self._root, ""
+        for name in path.split("/")[:-1]:
+            above += f"{name}/"
+            child = self._snapshots.child(folder, f"{name}/") if self._in_a_source(above) else None
+            if child is None or not self._has_admitting_tag(child):
+                return above
+            folder = child
+        return None
 
     def hides(self, path: str) -> bool:
         """For the log alone: whether a path that the caller cannot see exists all the same."""
@@ -96,20 +116,30 @@ class View:
             return folder.entries.items()
         return [(name, entry) for name, entry in folder.entries.items() if self._in_a_source(name)]
 
-    def _below(self, path: str, folder: Folder) -> Iterator[Document]:
+    def _below(self, path: str, folder: Folder, unlike: Folder | None = None) -> Iterator[Document]:
+        same = unlike.entries if unlike else {}
         for name, (entry, tag) in self._entries(path, folder):
+            if name in same and same[name][0] == entry:
+                continue
+            self.deadline.check()
             if name[-1] != "/":
                 if self._may_read(path + name, tag):
                     yield Document(path + name, entry)
             elif (child := self._snapshots.child(folder, name)) and self._has_admitting_tag(child):
-                yield from self._below(path + name, child)
+                yield from self._below(path + name, child, unlike and self._snapshots.child(unlike, name))
 
     def _shows(self, path: str, folder: Folder) -> bool:
         return self._has_admitting_tag(folder) and (self._lineage is None or any(self._below(path, folder)))
 
     def _has_admitting_tag(self, folder: Folder) -> bool:
+        if (found := self._open.get(folder.tree)) is None:
+            found = self._open[folder.tree] = self._find_admitting_tag(folder)
+        return found
+
+    def _find_admitting_tag(self, folder: Folder) -> bool:
         if folder.tags_below is not None:
             return any(map(self._admits, folder.tags_below))
+        self.deadline.check()
         if any(map(self._admits, folder.tags)) or any(map(self._has_admitting_tag, self._snapshots.children(folder))):
             return True
         folder.tags_below = folder.tags.union(*(child.tags_below or () for child in self._snapshots.children(folder)))

@@ -1,0 +1,20 @@
+"""The time that one call may take."""
+
+import math
+import time
+
+
+class OutOfTime(Exception):
+    """What the page holds so far stands, and the answer says that it was cut."""
+
+
+class Deadline:
+    def __init__(self, seconds: float | None = None) -> None:
+        self._end = time.monotonic() + (math.inf if seconds is None else seconds)
+
+    def check(self) -> None:
+        if time.monotonic() > self._end:
+            raise OutOfTime
+
+
+NO_DEADLINE = Deadline()
