@@ -226,7 +226,7 @@ def test_odd_names_stay_recognisable_and_safe(world, mirror, sync, equals_a_fres
     sync()
     for number, name in enumerate(ODD_NAMES):
         [path] = mirror.find("ann", f"odd number {number}.")
-        assert unquote(path).split("/")[-2] == "odd.md"
+        assert unquote(path).split("/")[-2] == ("odd" if world.folders_are_pages else "odd.md")
         assert unquote(path).split("/")[-1].startswith(name[:200])
         assert f"odd number {number}." in mirror.call("ann", "read", path=path).text
     (tmp_path / "checkout").mkdir()

@@ -14,6 +14,7 @@ class World(ABC):
     """
 
     stable_ids = True  # whether an item keeps its id when it is renamed or moved
+    folders_are_pages = False  # the children of a page `a.md` lie in `a/`, like those of a page `a`
 
     @abstractmethod
     def settings(self):
