@@ -22,7 +22,7 @@ def principal_of(source_id: str, subject: Subject) -> str:
 def subject_of(principal: str) -> Subject | None:
     match principal.partition("/")[2].split(":", 1):
         case ["account" | "group" | "class" as kind, id]:
-            return Subject(kind, unquote(id))  # type: ignore[arg-type]
+            return Subject(kind, unquote(id))
     return None
 
 

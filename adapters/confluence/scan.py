@@ -57,7 +57,7 @@ class Scan:
         lists = [self._site.listing(self.space, type) for type in _TEXTS]
         if self._belonging_types:
             lists.append(self._site.belongings(self.space, self._belonging_types))
-        found = {each.id: each for listed in self._pool.map(list, lists) for each in listed}
+        found = {each.id: each for listed in self._pool.map(list[Content], lists) for each in listed}
         refs = {id: Ref.load(ref) for id, ref in known.items() if ref}
 
         # Offsets skip a row when an earlier one goes, and the search index has gaps: ask for each that is missing.
