@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from adapters.confluence.client import Refused
+from adapters.confluence.client import Refused, Unavailable
 from adapters.confluence.model import Body
 from adapters.confluence.site import BODIES_PER_REQUEST, Site
 from mirror.errors import Changed
@@ -23,6 +23,7 @@ class Bodies:
         self._site = site
         self._batches: dict[str, _Batch] = {}
         self._held: dict[str, Body] = {}
+        self._in_use = False
         self._lock = threading.Lock()
 
     def expect(self, ids: Iterable[str]) -> None:
@@ -31,12 +32,20 @@ class Bodies:
         batches = [_Batch(ids[at : at + BODIES_PER_REQUEST]) for at in range(0, len(ids), BODIES_PER_REQUEST)]
         with self._lock:
             self._batches = {id: batch for batch in batches for id in batch.ids}
-            self._held = {}
+            # What was read ahead is kept for as long as the load goes on.
+            self._held = {id: body for id, body in self._held.items() if self._in_use and id not in self._batches}
+            self._in_use = False
+
+    def still_expects(self, id: str) -> bool:
+        batch = self._batches.get(id)
+        return batch is not None and bool(batch.ids)
 
     def get(self, type: str, id: str, version: int) -> Body:
+        self._in_use = True
         if batch := self._batches.get(id):
             with batch.lock:
-                self._load(batch)
+                if batch.ids:
+                    self._load(batch)
         with self._lock:
             body = self._held.pop(id, None)
         if body is None or body.version != version:
@@ -46,13 +55,12 @@ class Bodies:
         return body
 
     def _load(self, batch: _Batch) -> None:
-        ids, batch.ids = batch.ids, []
-        if len(ids) < 2:
-            return
         try:
-            bodies = self._site.bodies(ids)
-        except Refused:
-            return  # one bad page spoils a search; each is now asked for alone, and fails alone
+            bodies = self._site.bodies(batch.ids) if len(batch.ids) > 1 else {}
+        except (Refused, Unavailable):
+            bodies = {}  # one bad page spoils a search; each is now asked for alone, and fails alone
+        finally:
+            batch.ids = []
         with self._lock:
             self._held |= bodies
             size = sum(len(body.storage) for body in self._held.values())

@@ -73,7 +73,7 @@ def _compare(
     pages: dict[Acl, list[Item]] = defaultdict(list)
     for scan in scans:
         items = {item.id: item for item in scan.items}
-        for item in scan.items:
+        for item in items.values():
             if item.kind is Kind.PAGE:
                 pages[_effective(item, items)].append(item)
     acls, ids = list(pages), list(accounts)

@@ -75,12 +75,12 @@ class Client:
     def get(self, path: str, query: Query | None = None) -> Json:
         return self.exchange(path, query)[0]
 
-    def find(self, path: str, query: Query | None = None) -> Json | None:
+    def find(self, path: str, query: Query | None = None, absent: tuple[int, ...] = (403, 404)) -> Json | None:
         """None for what is gone or hidden from the account; Confluence does not tell them apart."""
         try:
             return self.get(path, query)
         except Refused as error:
-            if error.status in (403, 404):
+            if error.status in absent:
                 return None
             raise
 

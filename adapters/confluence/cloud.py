@@ -89,7 +89,7 @@ class Cloud(Site):
 
     @cached_property
     def _has_roles(self) -> bool:
-        answer = self.client.find("api/v2/space-role-mode")
+        answer = self.client.find("api/v2/space-role-mode", absent=(404,))
         return answer is not None and answer["mode"] != "PRE_ROLES"
 
     def _read_role(self, id: str) -> bool:

@@ -53,7 +53,9 @@ class DataCenter(Site):
             "Make the account an administrator of the space. Before Confluence 9.1, give the source `readers`"
             " and `space_permissions: false`."
         )
-        return self._granted(f"space/{segment(space.key)}/permissions", ("read", "space"), advice)
+        path = f"space/{segment(space.key)}/permissions"
+        anonymous = self._granted(f"{path}/anonymous", ("read", "space"), advice)
+        return self._granted(path, ("read", "space"), advice) | anonymous
 
     def holders(self, access_class: Subject) -> Grant:
         advice = "Make the account a Confluence administrator, or list the groups that may sign in in `product_groups`."
@@ -66,7 +68,7 @@ class DataCenter(Site):
         return (
             account
             for account in candidates
-            if any(row["name"] == group for row in self._list("user/memberof", {"key": account.id}))
+            if any(row["name"].lower() == group.lower() for row in self._list("user/memberof", {"key": account.id}))
         )
 
     def _granted(self, path: str, operation: tuple[str, str], advice: str) -> Grant:

@@ -4,13 +4,12 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from adapters.confluence.bodies import Bodies
-from adapters.confluence.client import Refused
 from adapters.confluence.model import Body, Content
 from adapters.confluence.refs import Ref
 from adapters.confluence.site import Site
 from adapters.confluence.storage import to_markdown
 from mirror.errors import Changed, SourceError, Unreadable
-from mirror.source import Item
+from mirror.source import Item, Kind
 
 
 class Documents:
@@ -20,9 +19,13 @@ class Documents:
         self._bodies = Bodies(site)
         self._name = lru_cache(maxsize=50_000)(self._look_up_name)
 
+    def is_due(self, item: Item, known_ref: str | None) -> bool:
+        """Whether it is a page that has changed, or that the last cycle had no time for."""
+        return item.kind is Kind.PAGE and (item.ref != known_ref or self._bodies.still_expects(item.id))
+
     def expect(self, pages: list[Item]) -> None:
         self._name.cache_clear()
-        ordered = sorted(pages, key=lambda page: (page.scope, page.id))
+        ordered = sorted(set(pages), key=lambda page: (page.scope, page.id))
         self._bodies.expect(id for page in ordered for id in (page.id, *dict(Ref.load(page.ref).comments)))
 
     def fetch(self, item: Item) -> Iterator[bytes]:
@@ -61,12 +64,7 @@ class Documents:
         return to_markdown(body.storage, self._name, self._drop_macros)
 
     def _look_up_name(self, id: str) -> str:
-        try:
-            account = self._site.account(id)
-        except Refused as error:
-            if error.status != 400:  # how Cloud answers an id from before a migration
-                raise
-            account = None
+        account = self._site.account(id)
         return " ".join((account.name if account else id).split())
 
     def _attachment(self, item: Item, ref: Ref) -> Iterator[bytes]:

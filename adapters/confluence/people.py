@@ -41,6 +41,9 @@ class People:
     def read(self, needed: Iterable[Subject]) -> Iterator[Members]:
         """What cannot be read fails the cycle, but only after the rest has had its chance to narrow."""
         subjects = set(needed)
+        if self._settings.space_permissions:
+            # An account with product access turns up below; any other can read nothing, and is not looked up.
+            subjects = {subject for subject in subjects if subject.kind != "account"}
         failures: list[SourceError] = []
         for access_class in sorted(subject for subject in subjects if subject.kind == "class"):
             try:
@@ -88,9 +91,9 @@ class People:
             try:
                 accounts = read.result()
             except SourceError as error:
-                if not isinstance(error, Refused) or error.status not in (403, 404):
+                if not isinstance(error, Refused) or error.status not in (400, 403, 404):
                     failures.append(error)
-                elif error.status == 403:
+                elif error.status != 404:
                     self._refused.append(group)
                 continue
             self.accounts.update((account.id, account) for account in accounts)

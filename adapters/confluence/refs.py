@@ -11,11 +11,12 @@ class Ref(NamedTuple):
     download: str = ""
     labels: tuple[str, ...] = ()
     comments: tuple[tuple[str, int], ...] = ()  # id and version
+    recipe: tuple[str, ...] = ()  # whatever else shapes a page's Markdown
 
     def dump(self) -> str:
         return json.dumps(self, separators=(",", ":"))
 
     @classmethod
     def load(cls, text: str) -> "Ref":
-        type, version, parent, download, labels, comments = json.loads(text)
-        return cls(type, version, parent, download, tuple(labels), tuple(map(tuple, comments)))
+        type, version, parent, download, labels, comments, recipe = json.loads(text)
+        return cls(type, version, parent, download, tuple(labels), tuple(map(tuple, comments)), tuple(recipe))

@@ -32,7 +32,7 @@ class Scan:
         self._belongings: dict[str | None, list[Content]] = defaultdict(list)
         self._parents: dict[str, str] = {}  # the type of each node that something lies below
         self.space = space
-        self.items: list[Item] = []  # also after a failure, when they can still narrow
+        self.items: list[Item] = []  # also after a failure, when they can still narrow; an id's last one counts
         self.subjects: set[Subject] = set()
         self.unknown: list[str] = []  # the nodes whose restriction could not be read
 
@@ -79,9 +79,10 @@ class Scan:
         return content.current and content.space in (None, self.space.id)
 
     def _read_places(self) -> None:
+        if any(page.type == "blogpost" for page in self._pages.values()):
+            self._add_folder(_BLOG, _TOP, "Blog posts", INHERIT)
         unsettled = dict(self._pages)
         folders: dict[str, Swept] = {}
-        placed = set()
         for swept in self._site.sweep(self.space) if self._settings.restrictions == "bulk" else ():
             now, listed = swept.content, unsettled.get(swept.content.id)
             if swept.restriction is None:
@@ -91,39 +92,42 @@ class Scan:
             # A row that differs from the listing is newer than it, or comes from an index that lags.
             elif listed and swept.labels is not None and (now.version, now.parent) == (listed.version, listed.parent):
                 self._add_page(unsettled.pop(now.id), swept.restriction, swept.labels)
-                placed.add(now.id)
 
-        for page, restriction, labels in filter(None, self._pool.map(self._ask_about_page, unsettled.values())):
-            self._add_page(page, restriction, labels)
-            placed.add(page.id)
+        # Where the bulk answer was wrong about a page, it is not trusted for the page's ancestors either.
+        asked: set[str] = set()
+        doubted = set(unsettled)
+        while doubted:
+            asked |= doubted
+            doubted = self._ask_about(sorted(doubted), {}) - asked
+        while above := self._parents.keys() - {item.id for item in self.items}:
+            self._ask_about(sorted(above), folders)
 
-        while above := sorted(self._parents.keys() - placed):
-            placed.update(above)
-            answers = self._pool.map(lambda id: folders.get(id) or self._ask_about_parent(id), above)
-            for id, answer in zip(above, list(answers), strict=True):
-                if answer:
-                    node = answer.content
-                    self._add_folder(id, self._parent_of(node), node.title, self._access(id, answer.restriction))
-                else:
+    def _ask_about(self, ids: list[str], folders: Mapping[str, Swept]) -> set[str]:
+        """Adds these nodes, and returns their parents."""
+        parents = set()
+        answers = self._pool.map(lambda id: folders.get(id) or self._read_node(id), ids)
+        for id, answer in zip(ids, answers, strict=True):
+            if answer is None:
+                if id in self._parents:
                     self._add_folder(id, _TOP, id, self._access(id, None))
-        if any(page.type == "blogpost" for page in self._pages.values()):
-            self._add_folder(_BLOG, _TOP, "Blog posts", INHERIT)
+                continue
+            node = answer.content
+            if answer.labels is not None and id in self._pages:
+                # The version stays the listed one: a later one would be newer than the restrictions read so far.
+                page = replace(self._pages[id], parent=node.parent, parent_type=node.parent_type)
+                self._add_page(page, answer.restriction, answer.labels)
+            else:  # also a whiteboard, database or embed, or a page that is not mirrored
+                self._add_folder(id, self._parent_of(node), node.title, self._access(id, answer.restriction))
+            parents.add(self._parent_of(node))
+        return parents - {_TOP, _BLOG}
 
-    def _ask_about_page(self, listed: Content) -> tuple[Content, Grant | None, tuple[str, ...]] | None:
-        now = self._site.content(listed.type, listed.id)
-        if now is None or not self._is_here(now):
-            return None
-        # The version stays the listed one: a later one would be newer than the restrictions read so far.
-        page = replace(listed, parent=now.parent, parent_type=now.parent_type)
-        labels = self._site.labels(page)
-        return page, self._site.restriction(page.id), labels
-
-    def _ask_about_parent(self, id: str) -> Swept | None:
-        """A folder, whiteboard, database or embed, or a page that is not mirrored."""
-        node = self._site.content(self._parents[id], id)
+    def _read_node(self, id: str) -> Swept | None:
+        listed = self._pages.get(id)
+        node = self._site.content(listed.type if listed else self._parents[id], id)
         if node is None or node.space not in (None, self.space.id):
             return None
-        return Swept(node, self._site.restriction(id), ())
+        labels = self._site.labels(node) if listed and node.current else None
+        return Swept(node, self._site.restriction(id), labels)
 
     def _parent_of(self, node: Content) -> str:
         if node.type == "blogpost":
@@ -149,8 +153,8 @@ class Scan:
     def _add_page(self, page: Content, restriction: Grant | None, labels: tuple[str, ...]) -> None:
         belongings = self._belongings.get(page.id, ())
         comments = tuple(sorted((each.id, each.version) for each in belongings if each.type == "comment"))
-        ref = Ref(page.type, page.version, labels=labels, comments=comments).dump()
-        recipe = "\0".join([ref, storage.VERSION, *sorted(self._settings.drop_macros)])
+        recipe = (storage.VERSION, *sorted(self._settings.drop_macros))
+        ref = Ref(page.type, page.version, labels=labels, comments=comments, recipe=recipe).dump()
         self.items.append(
             Item(
                 scope=self.space.key,
@@ -159,7 +163,7 @@ class Scan:
                 name=page.title,
                 kind=Kind.PAGE,
                 access=self._access(page.id, restriction),
-                version=f"{page.version}-{hashlib.sha256(recipe.encode()).hexdigest()[:12]}",
+                version=f"{page.version}-{hashlib.sha256(ref.encode()).hexdigest()[:12]}",
                 url=f"{self._settings.site}/pages/viewpage.action?pageId={page.id}",
                 modified=page.modified,
                 format="md",

@@ -68,7 +68,8 @@ class Site(ABC):
         return account_of(row)
 
     def account(self, id: str) -> Account | None:
-        row = self.client.find("rest/api/user", {self.account_parameter: id, "expand": "status"})
+        # Cloud answers 400 to an id from before a migration.
+        row = self.client.find("rest/api/user", {self.account_parameter: id, "expand": "status"}, (400, 403, 404))
         return account_of(row) if row and row.get("type") == "known" else None
 
     def search(self, cql: str, expand: str, limit: int = 200) -> Iterator[Json]:

@@ -24,7 +24,6 @@ from mirror.source import (
     Event,
     Finding,
     Item,
-    Kind,
     Known,
     Listed,
     Members,
@@ -93,7 +92,7 @@ class ConfluenceSource:
             yield Coverage(key, excluded=frozenset(excluded))
             yield from scan.items
             subjects |= scan.subjects
-            changed += [item for item in scan.items if item.kind is Kind.PAGE and refs.get(item.id) != item.ref]
+            changed += [item for item in scan.items if self._documents.is_due(item, refs.get(item.id))]
             if isinstance(error, SourceError) and not _stops_every_space(error):
                 failed.add(key)
                 yield ScopeFailed(key, f"Space {key}: {error}")

@@ -13,7 +13,15 @@ from adapters.confluence.storage.xml import child, text_of
 
 _MARKS = {"strong": "**", "b": "**", "em": "*", "i": "*", "s": "~~", "del": "~~", "strike": "~~"}
 _BLOCKS = {"p", "div", "li", "dt", "dd", "ac:layout-cell", "ac:adf-content", "ac:adf-fallback"}
-_SILENT = {"ac:placeholder", "ac:parameter", "ac:adf-attribute", "ac:task-id", "ac:task-uuid", "ac:task-status"}
+_SILENT = {
+    "ac:adf-parameter",
+    "ac:placeholder",
+    "ac:parameter",
+    "ac:adf-attribute",
+    "ac:task-id",
+    "ac:task-uuid",
+    "ac:task-status",
+}
 _LIST = re.compile(r"- |\d+\. ")
 
 
@@ -68,8 +76,7 @@ class Converter:
             case "ul" | "ol" | "ac:task-list":
                 return Block("\n".join(self._items(element)))
             case "table":
-                parts = [self._line(child(element, "caption")), self._tables.markdown(element)]
-                return Block("\n\n".join(filter(None, parts)))
+                return Block(self._tables.markdown(element))
             case "a":
                 text, target = _run_on(self._contents(element)), element.get("href", "")
                 if not target or text.strip() in ("", target):
@@ -96,7 +103,11 @@ class Converter:
                     else macros.macro(name, element, self.blocks)
                 )
             case "ac:adf-extension":
-                return self._extension(element)
+                # It holds its content twice: as a node, and as a fallback.
+                node = child(element, "ac:adf-node")
+                return None if node is None else self._node(node, child(element, "ac:adf-fallback"))
+            case "ac:adf-node":
+                return self._node(element, None)
         return None
 
     def _verbatim(self, element: Element) -> str:
@@ -147,22 +158,14 @@ class Converter:
             target = ("" if resource.tag == "ri:url" else f"{resource.tag[3:]}:") + title + target
         return md.link(text or anchor, target) if target else text
 
-    def _extension(self, element: Element) -> str:
-        """It holds its content twice: as a node, and as a fallback."""
-        node, fallback = child(element, "ac:adf-node"), child(element, "ac:adf-fallback")
-        if node is None:
-            return Block(self.blocks(element))
+    def _node(self, node: Element, fallback: Element | None) -> str:
         attributes = {each.get("key"): md.one_line(text_of(each)) for each in node if each.tag == "ac:adf-attribute"}
         name = attributes.get("extension-key", "").rpartition("/")[2].lower()
         if name in self._drop_macros:
             return f"[Macro left out: {name}]"
-        if node.get("type") == "decision-list":
-            decisions = (self.blocks(each) for each in node if each.tag == "ac:adf-node")
-            body = "\n".join(md.list_item("- Decision: ", text, 2) for text in decisions if text)
-        else:
-            body = "\n\n".join(self.blocks(each) for each in node if each.tag in ("ac:adf-content", "ac:adf-node"))
-        if not body.strip() and fallback is not None:
-            body = self.blocks(fallback)
+        body = self.blocks(node) or ("" if fallback is None else self.blocks(fallback))
+        if node.get("type") == "decision-item":
+            return Block(body and md.list_item("- Decision: ", body, 2))
         if node.get("type") == "panel":
             return macros.panel(attributes.get("panel-type") or "panel", "", body)
         return Block("\n\n".join(filter(None, [name and f"[Macro: {name}]", attributes.get("title"), body])))

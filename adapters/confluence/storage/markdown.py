@@ -32,8 +32,8 @@ def _ticks(text: str, least: int) -> str:
 
 
 def code_span(text: str) -> str:
-    pad = " " if "`" in text else ""
-    return wrapped(text, _ticks(text, 1)) if not pad else f"{_ticks(text, 1)} {text} {_ticks(text, 1)}"
+    ticks = _ticks(text, 1)
+    return f"{ticks} {text} {ticks}" if "`" in text else wrapped(text, ticks)
 
 
 def fenced(code: str, language: str = "") -> Block:

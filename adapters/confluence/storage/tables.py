@@ -1,7 +1,7 @@
 """A table as a full grid with one row on one line, so that a line found by grep has all its values."""
 
 from collections.abc import Callable, Iterator
-from xml.etree.ElementTree import Element
+from xml.etree.ElementTree import Element, SubElement
 
 from mirror.errors import Unreadable
 
@@ -15,7 +15,11 @@ class Tables:
         self._growth = 0
 
     def markdown(self, table: Element) -> str:
-        rows = list(_rows(table))
+        stray = Element("div")
+        rows = [list(_parts(row, ("td", "th"), stray)) for row in _parts(table, ("tr",), stray)]
+        return "\n\n".join(filter(None, [self._content(stray), self._grid(rows)]))
+
+    def _grid(self, rows: list[list[Element]]) -> str:
         grid: list[dict[int, str]] = [{} for _ in rows]
         for top, row in enumerate(rows):
             left = 0
@@ -43,12 +47,20 @@ class Tables:
             raise Unreadable("Its tables are too large once merged cells are filled in. Split them in Confluence.")
 
 
-def _rows(element: Element) -> Iterator[Element]:
+def _parts(element: Element, tags: tuple[str, ...], stray: Element) -> Iterator[Element]:
+    """Rows or cells. All else, such as a caption, goes into `stray`."""
+    if element.text:
+        SubElement(stray, "p").text = element.text
     for each in element:
-        if each.tag == "tr":
+        if each.tag in tags:
             yield each
         elif each.tag in ("thead", "tbody", "tfoot"):
-            yield from _rows(each)
+            yield from _parts(each, tags, stray)
+        else:
+            stray.append(each)  # with its tail
+            continue
+        if each.tail:
+            SubElement(stray, "p").text = each.tail
 
 
 def _span(cell: Element, name: str, most: int) -> int:

@@ -99,9 +99,10 @@ class DataCenter(Api):
     def labels(self, request, id):
         return self.by_offset(request, self.labels_of(request, id), dict)
 
-    @route(r"rest/api/space/([^/]+)/permissions")
-    def space_permissions(self, request, key):
-        return self._permissions(self._space(request, key).viewers, ("read", "space"), ("export", "space"))
+    @route(r"rest/api/space/([^/]+)/permissions((?:/anonymous)?)")
+    def space_permissions(self, request, key, anonymous):
+        viewers = {each for each in self._space(request, key).viewers if (each[0] == "class") == bool(anonymous)}
+        return self._permissions(viewers, ("read", "space"), ("export", "space"))
 
     @route(r"rest/api/permissions")
     def global_permissions(self, request):

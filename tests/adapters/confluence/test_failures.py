@@ -1,0 +1,126 @@
+import pytest
+
+from tests.servers.confluence.api import Reply
+from tests.servers.confluence.server import LOGIN_PAGE, TOKEN
+
+LISTING = r"/pages\?|content/page\?"
+
+
+@pytest.fixture
+def synced(wiki):
+    wiki.quirks.most_rows = 2
+    wiki.pages = [wiki.page("ENG", f"Page {number}") for number in range(5)]
+    wiki.mirror.sync()
+    return wiki
+
+
+@pytest.mark.parametrize("as_anonymous", [False, True])
+@pytest.mark.parametrize("when", ["user/current", r"spaces?\?"])
+def test_an_expired_token_deletes_nothing(synced, as_anonymous, when):
+    synced.quirks.bad_token_is_anonymous = as_anonymous
+    head = synced.mirror.head()
+    with synced.server.intercept(when, synced.server.tokens.clear):
+        error = synced.mirror.attempt().status.error
+    assert "expired" in error and TOKEN not in error
+    assert synced.mirror.head() == head
+
+
+def test_another_account_must_be_accepted_with_full(synced):
+    synced.server.tokens[TOKEN] = "ann"
+    assert "--full" in synced.mirror.attempt().status.error
+    assert not synced.mirror.attempt(full=True).status.needs_attention
+
+
+@pytest.mark.parametrize(
+    "reply", [Reply(429, {}, {"Retry-After": "0"}), Reply(403, {}), Reply(503, b"", {"Retry-After": "0"})]
+)
+def test_a_passing_refusal_is_tried_again(synced, reply):
+    synced.page("ENG", "New")
+    with synced.server.intercept(LISTING, reply, times=1):
+        synced.mirror.sync()
+    assert len(synced.mirror.visible("ann")) == 6
+
+
+def test_a_page_too_large_for_the_server_is_asked_for_smaller(wiki):
+    wiki.quirks.times_out_above = 50
+    wiki.site.restrict(wiki.page("ENG", "Plan"), users=["ann"])
+    wiki.mirror.sync()
+    assert wiki.readers("Plan") == {"ann"}
+
+
+@pytest.mark.parametrize("body", [{"message": "maintenance"}, {"results": [], "_links": {"next": "/more"}}])
+def test_an_answer_that_is_no_whole_list_deletes_nothing(synced, body):
+    with synced.server.intercept(LISTING, Reply(200, body)):
+        assert synced.mirror.attempt().status.problems
+    assert len(synced.mirror.visible("ann")) == 5
+
+
+def test_a_cursor_that_repeats_fails(cloud):
+    with cloud.server.intercept(LISTING, Reply(200, {"results": [], "_links": {"next": "/x?cursor=same"}})):
+        [problem] = cloud.mirror.attempt().status.problems
+    assert "circle" in problem
+
+
+def test_a_row_skipped_by_an_offset_is_not_deleted(datacenter):
+    datacenter.quirks.most_rows, datacenter.quirks.low_next = 2, False
+    first, *_ = [datacenter.page("ENG", f"Page {number}") for number in range(5)]
+    datacenter.mirror.sync()
+    with datacenter.server.intercept(r"content/page\?.*start=2", lambda: datacenter.site.remove(first), times=1):
+        datacenter.mirror.sync()
+    assert datacenter.mirror.visible("ann") == [f"wiki/ENG/Page {number}.md" for number in range(1, 5)]
+
+
+def test_an_emptied_search_index_loses_nothing(wiki):
+    wiki.site.add_space("HR")
+    wiki.page("HR", "Indexed")
+    wiki.site.freeze_index()
+    empty = wiki.site.index
+    wiki.site.freeze_index(False)
+    page = wiki.page("ENG", "Pumps")
+    wiki.site.attach(page, "a.txt", b"text")
+    wiki.site.comment(page, "<p>fine</p>", selection="words")
+    wiki.mirror.sync()
+    head = wiki.mirror.head()
+    wiki.site.update(wiki.site, index=empty)
+    wiki.mirror.sync()
+    assert wiki.mirror.head() == head and wiki.mirror.find("ann", "fine")
+
+
+def test_a_failed_space_still_narrows_and_holds_no_other_back(wiki):
+    wiki.site.add_space("HR")
+    wiki.site.restrict(wiki.page("ENG", "Plan"), users=["eve"], groups=["a"])
+    wiki.site.set_member("a", "ann")
+    wiki.site.set_member("a", "bob")
+    wiki.mirror.sync()
+    wiki.site.set_member("a", "bob", member=False)
+    wiki.site.set_viewers("ENG", users=["ann", "bob"])
+    wiki.page("HR", "Leave")
+    with wiki.server.intercept(rf"{wiki.site.spaces['ENG'].id}/pages|ENG/content", Reply(400, {})):
+        [problem] = wiki.mirror.attempt().status.problems
+    assert problem.startswith("Space ENG")
+    assert (wiki.readers("Plan"), wiki.readers("Leave")) == ({"ann"}, {"ann", "bob", "eve"})
+
+
+def test_a_cycle_that_breaks_off_narrows_by_the_restrictions_read_so_far(synced):
+    synced.site.restrict(synced.pages[0], users=["ann"])
+    with synced.server.intercept(r"restrictions.*(cursor=|start=[1-9])", LOGIN_PAGE):
+        assert synced.mirror.attempt().status.error
+    assert (synced.readers("Page 0"), len(synced.mirror.visible("ann"))) == ({"ann"}, 5)
+
+
+def test_a_group_whose_members_are_refused_admits_nobody_and_says_so(wiki):
+    wiki.site.restrict(wiki.page("ENG", "Plan"), groups=["a"])
+    wiki.site.set_member("a", "ann")
+    wiki.mirror.sync()
+    with wiki.server.intercept(f"group/{wiki.server.api.group_id('a')}/member", Reply(403, {})):
+        [problem] = wiki.mirror.attempt().status.problems
+    assert "admit nobody" in problem and wiki.readers("Plan") == set()
+
+
+def test_a_login_page_is_not_taken_for_an_attachment(wiki):
+    wiki.site.attach(wiki.page("ENG", "Pumps"), "a.txt", b"text")
+    with wiki.server.intercept("/media/|/download/", LOGIN_PAGE):
+        assert wiki.mirror.attempt().status.retrying == 1
+    assert wiki.mirror.find("ann", "Log in") == []
+    wiki.mirror.sync()
+    assert wiki.body("Pumps/a.txt") == "text"
