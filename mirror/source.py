@@ -160,6 +160,9 @@ class Known(Protocol):
     def members(self) -> Mapping[str, frozenset[str]]:
         """The source's own principals as committed. Unlike the above, it survives the loss of sync state."""
 
+    def scopes(self) -> frozenset[str]:
+        """Each scope with an item or a document: what an adapter must keep in `Scopes` while it cannot list them."""
+
     def has_documents(self, scope: str = "") -> bool:
         """Whether the mirror holds a document of the scope. It survives the loss of sync state too."""
 

@@ -5,7 +5,7 @@ CROSS JOIN fixes the order of a join: the cycle's small table leads, so the work
 
 import json
 
-from mirror.sync.items import key_range, scope_in_sql
+from mirror.sync.items import key_range, scopes_in
 from mirror.sync.listing import Listing
 from mirror.sync.state import ITEM_COLUMNS, State
 
@@ -43,7 +43,7 @@ def apply_listing(state: State, listing: Listing, *, failed_too: bool = False) -
             WHERE key >= ? AND key < ? AND key NOT IN (SELECT key FROM incoming)""",
             map(key_range, unlisted),
         )
-        for scope in _scopes_in(state, table) - listing.scopes if listing.scopes is not None else ():
+        for scope in scopes_in(state, table) - listing.scopes if listing.scopes is not None else ():
             db.execute(
                 f"INSERT OR IGNORE INTO gone SELECT key FROM {table} WHERE key >= ? AND key < ?", key_range(scope)
             )
@@ -61,16 +61,6 @@ def _mark_around(state: State, keys: str) -> None:
         CROSS JOIN items other ON other.parent = place.parent AND other.fold = place.fold"""
     state.db.execute(f"INSERT OR IGNORE INTO dirty {namesakes}")
     state.db.execute(f"INSERT OR IGNORE INTO reshaped {namesakes} WHERE other.kind != 'file'")
-
-
-def _scopes_in(state: State, table: str) -> set[str]:
-    scopes: set[str] = set()
-    start = ""
-    query = f"SELECT {scope_in_sql('key')} FROM {table} WHERE key >= ? ORDER BY key LIMIT 1"
-    while (scope := state.one(query, start)) is not None:
-        scopes.add(scope)
-        start = key_range(scope)[1]
-    return scopes
 
 
 def save_cursors(state: State, listing: Listing) -> None:

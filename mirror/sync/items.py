@@ -36,6 +36,16 @@ def key_range(scope: str) -> tuple[str, str]:
     return scope + _JOINT, scope + chr(ord(_JOINT) + 1)
 
 
+def scopes_in(state: State, table: str) -> set[str]:
+    scopes: set[str] = set()
+    start = ""
+    query = f"SELECT {scope_in_sql('key')} FROM {table} WHERE key >= ? ORDER BY key LIMIT 1"
+    while (scope := state.one(query, start)) is not None:
+        scopes.add(scope)
+        start = key_range(scope)[1]
+    return scopes
+
+
 def parent_key(item: Item) -> str:
     if item.parent is None:
         return ROOT
@@ -143,3 +153,6 @@ class KnownItems:
 
     def has_documents(self, scope: str = "") -> bool:
         return bool(self._state.one("SELECT 1 FROM docs WHERE key >= ? AND key < ?", *key_range(scope)))
+
+    def scopes(self) -> frozenset[str]:
+        return frozenset(scopes_in(self._state, "items") | scopes_in(self._state, "docs"))
