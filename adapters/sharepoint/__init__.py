@@ -1,7 +1,14 @@
 """SharePoint Online and OneDrive, and the Entra directory that knows their users."""
 
-from adapters.sharepoint.settings import EntraSettings
+from adapters.sharepoint.settings import EntraSettings, SharePointSettings
 from mirror.directory import Directory, DirectoryType
+from mirror.source import Context, Source, SourceType
+
+
+def _open_source(settings: SharePointSettings, context: Context) -> Source:
+    from adapters.sharepoint.source import SharePointSource
+
+    return SharePointSource(settings, context)
 
 
 def _open_directory(settings: EntraSettings) -> Directory:
@@ -10,4 +17,5 @@ def _open_directory(settings: EntraSettings) -> Directory:
     return EntraDirectory(settings)
 
 
+SOURCE_TYPE = SourceType(SharePointSettings, _open_source)
 DIRECTORY_TYPE = DirectoryType(EntraSettings, _open_directory)

@@ -24,7 +24,7 @@ class EntraDirectory:
         self._email_domains = settings.email_domains
         # A caller is waiting, so a long pause is a refusal.
         self._graph = Graph(settings, Pacer(attempts=3, first_delay=0.2, longest_wait=5))
-        recent = TTLCache[object, frozenset[str]](10_000, settings.cache.total_seconds())
+        recent: TTLCache[object, frozenset[str]] = TTLCache(10_000, settings.cache.total_seconds())
         self._cached = cached(recent, condition=threading.Condition())(self._look_up)
 
     def principals(self, user: str) -> frozenset[str]:

@@ -1,10 +1,10 @@
 """Graph and SharePoint REST as plain JSON: errors, retries, paging and batches."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from itertools import islice
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import quote
 
 import httpx
@@ -15,8 +15,10 @@ from mirror.errors import SourceError, Transient
 from mirror.retry import Pacer
 
 Json = dict[str, Any]
+T = TypeVar("T")
 
 _BATCH_SIZE = 20
+_OUTAGE = 3  # requests in a row that failed at every try
 _LOW_BUDGET = 100  # resource units: what one batch of permission requests costs
 _REST = {"Accept": "application/json;odata=nometadata"}
 
@@ -24,10 +26,9 @@ _REST = {"Accept": "application/json;odata=nometadata"}
 class Refused(SourceError):
     """An answer that asking again would not change."""
 
-    def __init__(self, message: str, status: int, codes: tuple[str, ...]) -> None:
+    def __init__(self, message: str, status: int) -> None:
         super().__init__(message)
         self.status = status
-        self.codes = codes
 
 
 def segment(text: str) -> str:
@@ -39,17 +40,21 @@ def _seconds(header: str | None) -> float | None:
     return float(header) if header and re.fullmatch(r"\d{1,9}(\.\d+)?", header.strip()) else None
 
 
-def failure(status: int, headers: httpx.Headers, body: object) -> Transient | Refused:
-    """Only the codes are quoted, since a message can hold a name or an address."""
+def error_codes(body: object) -> list[str]:
     codes = []
     error = body.get("error") if isinstance(body, dict) else None
     while isinstance(error, dict):
         codes += [code] if re.fullmatch(r"[\w.]{1,80}", code := str(error.get("code", ""))) else []
         error = error.get("innerError") or error.get("innererror")
-    message = f"Microsoft 365 answered {' '.join([str(status), *codes])}."
+    return codes
+
+
+def failure(status: int, headers: httpx.Headers, body: object) -> Transient | Refused:
+    """Only the codes are quoted, since a message can hold a name or an address."""
+    message = f"Microsoft 365 answered {' '.join([str(status), *error_codes(body)])}."
     if status in (408, 429) or status >= 500:
         return Transient(message, _seconds(headers.get("Retry-After")), throttled=status == 429)
-    return Refused(message, status, tuple(codes))
+    return Refused(message, status)
 
 
 def body_of(response: httpx.Response) -> Json | None:
@@ -64,15 +69,36 @@ class Graph:
     def __init__(self, settings: Connection, pacer: Pacer, sharepoint_url: str | None = None) -> None:
         self.transport = Transport(settings, sharepoint_url)
         self.pacer = pacer
+        self._failures_in_a_row = 0
+
+    def call(self, request: Callable[[], T]) -> T:
+        """With retries, except in an outage: backing off for each of a thousand drives would take hours."""
+        in_outage = self._failures_in_a_row >= _OUTAGE
+
+        def attempt() -> T:
+            try:
+                return request()
+            except Transient as error:
+                if in_outage and not error.throttled:
+                    raise SourceError(str(error)) from None
+                raise
+
+        try:
+            result = self.pacer.call(attempt)
+        except Transient:
+            self._failures_in_a_row += 1
+            raise
+        self._failures_in_a_row = 0
+        return result
 
     def rights(self) -> frozenset[str]:
-        return self.pacer.call(self.transport.rights)
+        return self.call(self.transport.rights)
 
     def url(self, path: str) -> str:
         return f"{self.transport.graph_origin}/v1.0{path}" if path.startswith("/") else path
 
     def get(self, path: str) -> Json:
-        return self.pacer.call(partial(self._once, self.url(path), {}, "id"))
+        return self.call(partial(self._once, self.url(path), {}, "id"))
 
     def pages(self, path: str, headers: Mapping[str, str] | None = None) -> Iterator[Json]:
         """`path` may also be a link that Graph handed out."""
@@ -118,7 +144,7 @@ class Graph:
             return settled
 
         try:
-            return self.pacer.call(attempt)
+            return self.call(attempt)
         except Transient as error:
             if error.throttled or not failing:
                 raise
@@ -128,7 +154,7 @@ class Graph:
         while url:
             if origin_of(url) != origin:
                 raise SourceError(f"A paging link led away from {origin}, so it was not followed.")
-            page = self.pacer.call(partial(self._once, url, headers, "value"))
+            page = self.call(partial(self._once, url, headers, "value"))
             yield page
             following = page.get("@odata.nextLink") or page.get("odata.nextLink")
             if following == url:

@@ -83,7 +83,9 @@ class Transport:
             headers={"User-Agent": f"NONISV|KnowledgeMirror|KnowledgeMirror/{version('knowledge-mirror')}"},
         )
         # Without the SDK's retry handler, which would pause one request and let the others press on.
-        self._client = GraphClientFactory.create_with_custom_middleware([GraphTelemetryHandler()], client=client)
+        self._client: httpx.AsyncClient = GraphClientFactory.create_with_custom_middleware(
+            [GraphTelemetryHandler()], client=client
+        )
         self._adapters: dict[str, GraphRequestAdapter] = {}
         self._loop = asyncio.new_event_loop()
         self._closing = threading.Lock()
@@ -107,7 +109,7 @@ class Transport:
         for name, value in headers.items():
             request.headers.try_add(name, value)
         if body is not None:
-            request.set_stream_content(json.dumps(body).encode(), "application/json")  # type: ignore[arg-type]
+            request.set_stream_content(json.dumps(body).encode(), "application/json")
         adapter = self._adapter(origin_of(url))
 
         async def signed() -> httpx.Response:

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.adapters.sharepoint.harbor import Harbor
 from tests.servers.graph import GraphServer
 
 
@@ -13,3 +14,10 @@ def server():
 @pytest.fixture
 def tenant(server):
     return server.tenant
+
+
+@pytest.fixture
+def harbor(server, make_mirror):
+    harbor = Harbor(server, make_mirror)
+    yield harbor
+    harbor.close()

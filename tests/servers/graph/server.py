@@ -12,7 +12,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from tests.servers.graph import entra, login  # noqa: F401 - importing them adds their routes
+from tests.servers.graph import entra, files, login, sharing, sites  # noqa: F401 - importing them adds their routes
 from tests.servers.graph.routing import ROUTES, Reply, Request, error, route
 from tests.servers.graph.tenant import Tenant
 

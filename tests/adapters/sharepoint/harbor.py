@@ -1,0 +1,62 @@
+"""A mirror of the stand-in, with its adapter kept open between syncs as a daemon keeps it."""
+
+from mirror.sync import Options, SourceSync
+
+
+class Mirrored:
+    def __init__(self, server, make_mirror, **keys):
+        self.server, self.tenant = server, server.tenant
+        self.mirror = make_mirror(server.source_config(**keys), directory=server.directory_config(cache="0s"))
+        self._syncing = None
+
+    def configure(self, **keys):
+        self.close()
+        self.mirror.settings["sources"] = [self.server.source_config(**keys)]
+        self.mirror.save()
+
+    def attempt(self, **options):
+        """The status after a sync, whose requests are then in `server.counts`."""
+        mirror = self.mirror
+        self._syncing = self._syncing or SourceSync(
+            mirror.config, mirror.config.sources[0], mirror.store, mirror.renderer
+        )
+        self.server.counts.clear()
+        return self._syncing.run(Options(**options)).status
+
+    def sync(self, **options):
+        status = self.attempt(**options)
+        assert not status.needs_attention, status
+        return status
+
+    def paths(self, user):
+        return set(self.mirror.visible(user.id))
+
+    def sees(self, user):
+        return {_name(path) for path in self.paths(user)}
+
+    def documents(self):
+        """The path of each, by its name."""
+        return {_name(path): path for path in self.mirror.tree() if path.startswith("sp/") and path.endswith(".md")}
+
+    def text(self, name):
+        return self.mirror.text(self.documents()[name])
+
+    def close(self):
+        if self._syncing:
+            self._syncing.close()
+        self._syncing = None
+
+
+class Harbor(Mirrored):
+    """One site with one library, which Ann and Bob can read, and Eve and the guest Gus cannot."""
+
+    def __init__(self, server, make_mirror):
+        super().__init__(server, make_mirror)
+        self.ann, self.bob, self.eve = map(self.tenant.add_user, ("ann", "bob", "eve"))
+        self.gus = self.tenant.add_user("gus", guest=True)
+        self.site = self.tenant.add_site("Harbor")
+        self.drive = self.tenant.add_drive(self.site, readers=[self.ann, self.bob])
+
+
+def _name(path):
+    return path.rpartition("/")[2].partition(".")[0]

@@ -1,0 +1,81 @@
+"""Permissions as Graph shows them, and site groups as SharePoint REST does."""
+
+from tests.servers.graph.files import find_node
+from tests.servers.graph.login import rights_of
+from tests.servers.graph.routing import error, paged, route, selected
+from tests.servers.graph.sites import READ, find_site
+from tests.servers.graph.tenant import EVERYONE, INTERNAL, LIMITED, Grant, Group, Owners, SiteGroup, User
+
+_REST = ("Sites.FullControl.All",)
+
+
+def _login(tenant, who):
+    match who:
+        case User():
+            return f"i:0#.f|membership|{who.upn.lower()}"
+        case Group(unified=False):
+            return f"c:0t.c|tenant|{who.id}"
+        case Group():
+            return f"c:0o.c|federateddirectoryclaimprovider|{who.id}"
+        case Owners(group):
+            return f"c:0o.c|federateddirectoryclaimprovider|{group.id}_o"
+    return {EVERYONE: "c:0(.s|true", INTERNAL: f"c:0-.f|rolemanager|spo-grid-all-users/{tenant.id}"}.get(who, who)
+
+
+def _identity(tenant, who, on_link):
+    if isinstance(who, SiteGroup):
+        return {"siteGroup": {"id": str(who.id), "displayName": who.name, "loginName": who.name}}
+    identity = {"siteUser": {"id": "17", "loginName": _login(tenant, who)}}
+    match who:
+        case User():
+            return ({} if on_link else identity) | {"user": {"id": who.id, "email": who.mail}}
+        case Group(id=group_id) | Owners(Group(id=group_id)):
+            return identity | {"group": {"id": group_id}}
+    return identity
+
+
+def _permission(tenant, grant):
+    entry = {"id": "p", "roles": [grant.role] if grant.role else [], "shareId": "share-secret"}
+    entry["expirationDateTime"] = f"{grant.expires:%Y-%m-%dT%H:%M:%SZ}" if grant.expires else "0001-01-01T00:00:00Z"
+    identities = [_identity(tenant, who, bool(grant.link)) for who in grant.who]
+    if not grant.link:
+        return entry | {"grantedToV2": identities[0], "grantedTo": {"user": {"displayName": "Someone"}}}
+    link = {"scope": grant.link, "type": "view", "preventsDownload": grant.blocks_download, "webUrl": "share-secret"}
+    hidden = tenant.quirks.hide_redeemers and grant.link != "users"
+    return entry | {"link": link, "grantedToIdentitiesV2": [] if hidden else identities}
+
+
+@route("graph", r"/v1.0/drives/([^/]+)/items/([^/]+)/permissions", "$skiptoken", needs=READ)
+def permissions(server, request, drive_id, item_id):
+    node, tenant = find_node(server, drive_id, item_id), server.tenant
+    grants = [each for each in node.effective_grants if each.role != LIMITED or not tenant.quirks.hide_limited_access]
+    if tenant.quirks.list_admins:
+        grants += [Grant((admin,), "owner") for admin in node.drive.site.admins]
+    if tenant.quirks.short_acls and "Sites.FullControl.All" not in rights_of(server, request):
+        grants = grants[:1]
+    return paged(server, request, [_permission(tenant, grant) for grant in grants])
+
+
+def _rows(server, request, people):
+    tenant, rows = server.tenant, []
+    if request.headers.get("accept") != "application/json;odata=nometadata":
+        return error(406)
+    for who in people:
+        has_id = isinstance(who, User) and not tenant.quirks.omit_object_ids
+        row = {"Id": 17, "LoginName": _login(tenant, who), "AadObjectId": {"NameId": who.id} if has_id else None}
+        rows.append(selected(request, row, hidden=("AadObjectId",)))
+    return paged(server, request, rows, link="@odata.nextLink" if tenant.quirks.at_next_link else "odata.nextLink")
+
+
+@route("sharepoint", r"(.*)/_api/web/sitegroups/getbyid\((\d+)\)/users", "$select", "$skiptoken", needs=_REST)
+def site_group(server, request, path, number):
+    for group in find_site(server, lambda site: site.path == path).groups:
+        if group.id == int(number):
+            return _rows(server, request, [*group.members, "SHAREPOINT\\system"])
+    return error(404)
+
+
+@route("sharepoint", r"(.*)/_api/web/siteusers", "$filter", "$select", "$skiptoken", needs=_REST)
+def site_admins(server, request, path):
+    site = find_site(server, lambda site: site.path == path)
+    return _rows(server, request, site.admins if request.query.get("$filter") == "IsSiteAdmin eq true" else [EVERYONE])
