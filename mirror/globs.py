@@ -1,6 +1,7 @@
 """Globs as regular expressions that RE2 accepts, so that no caller's pattern can take more than linear time."""
 
 import re
+import unicodedata
 
 _TOKEN = re.compile(r"(?<![^/{,])\*\*(?:/|(?![^},]))|\*|\[[!^]?\]?[^\]/]*(?<![\[!^])\]|\\.|.", re.DOTALL)
 _SPECIAL = re.compile(r"[\\.+*?()|\[\]{}^$]")
@@ -41,3 +42,18 @@ def _piece(token: str) -> str:
         negated = token[1] in "!^"
         return f"[{'^/' if negated else ''}{literal(token[1 + negated : -1])}]"
     return literal(token[-1])
+
+
+def loose(name: str) -> str:
+    """A name or path as the config's patterns are matched against it: without case, and in one Unicode form."""
+    return name.lower() if name.isascii() else unicodedata.normalize("NFC", name.upper().casefold())
+
+
+def config_steps(pattern: str) -> list[str]:
+    """The steps of a pattern that an operator wrote, each a glob for a `loose` name.
+
+    One that quietly missed its folder would expose it. So brackets are plain text, a backslash is a slash, and blanks
+    around the alternatives in braces do not count.
+    """
+    tidy = re.sub(r"\{[^{}]*,[^{}]*\}", lambda braces: re.sub(r" *([{,}]) *", r"\1", braces[0]), pattern.strip())
+    return [loose(step).replace("[", r"\[") for step in re.split(r"[/\\]", tidy) if step not in ("", ".")]

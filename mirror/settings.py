@@ -16,6 +16,9 @@ _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _SHORTEST_SECRET = 6  # blanking anything shorter would garble ordinary words
 _revealed: set[str] = set()
 
+private_files: set[Path] = set()
+"""The config and the files of secrets that it names, which no source may mirror."""
+
 
 class Settings(BaseModel):
     """A section of the config. Validate with `context={"base": folder}` to say where relative paths start."""
@@ -68,7 +71,14 @@ def _base(info: ValidationInfo) -> Path:
 def _secret(value: object, info: ValidationInfo) -> SecretValue:
     if not isinstance(value, str) or not value:
         raise ValueError("write it as text in quotes, as ${ENV_VAR} or as file:PATH")
+    if value.startswith("file:"):
+        _private(_path(Path(value.removeprefix("file:")), info))
     return SecretValue(value, _base(info))
+
+
+def _private(path: Path) -> Path:
+    private_files.add(path)
+    return path
 
 
 def _path(value: Path, info: ValidationInfo) -> Path:
@@ -94,5 +104,6 @@ def _principal(value: str) -> str:
 
 Secret = Annotated[SecretValue, PlainValidator(_secret)]
 ConfigPath = Annotated[Path, AfterValidator(_path)]
+SecretPath = Annotated[ConfigPath, AfterValidator(_private)]
 Duration = Annotated[timedelta, BeforeValidator(parse_duration)]
 Principal = Annotated[str, AfterValidator(_principal)]

@@ -130,6 +130,7 @@ class Notice:
 
     text: str
     attention: bool = False
+    stale: bool = False  # some documents could not be compared with the source, so the cycle is no success
 
 
 @dataclass(frozen=True, slots=True)
@@ -145,8 +146,11 @@ Event = Item | Removed | Listed | Scopes | ScopeFailed | Members | Cursor | Cove
 class Known(Protocol):
     """What earlier cycles kept; this cycle's events do not show here. Use it only from within `changes`."""
 
-    def cursor(self, scope: str = "") -> Any:
-        """None asks for a complete listing: a first cycle, `--full`, or lost state."""
+    def cursor(self, scope: str = "", *, even_expired: bool = False) -> Any:
+        """None asks for a complete listing: a first cycle, `--full`, new settings, or lost state.
+
+        `even_expired` gives the last cursor all the same, if there is one, for what it remembers besides a position.
+        """
 
     def item(self, scope: str, id: str) -> Item | None: ...
 
@@ -159,6 +163,9 @@ class Known(Protocol):
 
     def members(self) -> Mapping[str, frozenset[str]]:
         """The source's own principals as committed. Unlike the above, it survives the loss of sync state."""
+
+    def document_ids(self, scope: str = "") -> Iterator[str]:
+        """Of the scope's documents in the mirror. It survives the loss of sync state too."""
 
     def scopes(self) -> frozenset[str]:
         """Each scope with an item or a document: what an adapter must keep in `Scopes` while it cannot list them."""

@@ -51,6 +51,9 @@ class _Commands(click.Group):
         except OSError as error:
             print_error(f"{error.filename or 'A file'}: {error.strerror or error}. Check the path, rights and space.")
             ctx.exit(3)
+        except UnicodeEncodeError:
+            print_error("An argument is not valid UTF-8. Check the terminal's encoding.")
+            ctx.exit(2)
         except KeyboardInterrupt:
             ctx.exit(130)
 

@@ -12,6 +12,7 @@ from pydantic import BaseModel, ValidationError
 
 from mirror.config.model import Config, DirectoryConfig, SourceConfig
 from mirror.errors import UsageError
+from mirror.settings import private_files
 
 M = TypeVar("M", bound=BaseModel)
 Location = tuple[str | int, ...]
@@ -62,6 +63,7 @@ def parse_config(content: bytes, path: Path) -> Config:
     if not isinstance(raw, dict):
         raise UsageError(f"{path} holds no settings. It needs keys such as `data_dir` and `sources`.")
 
+    private_files.add(path.absolute())
     config = _validate(Config, raw, path, ())
     for index, source in enumerate(config.sources):
         plugin = _attach(source, "knowledge_mirror.sources", path, ("sources", index))
@@ -100,6 +102,8 @@ def _validate(model: type[M], raw: object, path: Path, at: Location, other_keys:
         problem = "is not a known key." + (f" Did you mean {nearest[0]!r}?" if nearest else "")
     elif error["type"] == "missing":
         problem = "is missing. Add it."
+    elif error["input"] is None:
+        problem = "has no value. Give it one, or take the key out."
     elif error["type"] in ("tuple_type", "list_type"):
         problem = "must be a list. Write it as [first, second]."
     elif error["type"] in ("model_type", "dict_type"):

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, PositiveInt, model_validator
 
-from mirror.settings import ConfigPath, Duration, Secret, Settings
+from mirror.settings import ConfigPath, Duration, Secret, SecretPath, Settings
 
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
@@ -36,7 +36,7 @@ class ServerSettings(Settings):
     allowed_hosts: tuple[str, ...] = ()
     allowed_origins: tuple[str, ...] = ()
     tls_certificate: ConfigPath | None = None
-    tls_key: ConfigPath | None = None
+    tls_key: SecretPath | None = None
     deadline: Duration = timedelta(seconds=20)
     calls_per_minute: PositiveInt = 600
 

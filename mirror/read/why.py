@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from mirror import clock
 from mirror.config import Config
 from mirror.errors import NotFound
-from mirror.read.freshness import freshness
-from mirror.read.requests import Request
+from mirror.read.freshness import Statuses
+from mirror.read.requests import parse
 from mirror.read.snapshot import Snapshots
 from mirror.read.view import with_source_principals
 from mirror.store import names
@@ -25,12 +25,12 @@ class Verdict:
 
 def why(config: Config, store: Store, path: str, principals: frozenset[str]) -> Verdict:
     head, now, snapshots = store.repo.head(), clock.now(), Snapshots(store.repo)
-    path = Request(path=path).path
+    path = parse({"op": "read", "path": path}).path
     if snapshots.entry(snapshots.root(head), path) is None:
         path += names.DOCUMENT
     if (entry := snapshots.entry(snapshots.root(head), path)) is None:
         raise NotFound(f"The mirror holds no document {path!r}. Give a document's path as `mirror ls` prints it.")
-    fresh = freshness(config, store.data, now)
+    fresh = Statuses(config, store.data).freshness(now)
     acl, source = snapshots.acl(entry[1]), path.partition("/")[0]
     held = with_source_principals(snapshots, head, fresh.served, principals)
     in_force = acl.in_force(held, now)

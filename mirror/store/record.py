@@ -7,8 +7,10 @@ from typing import Self
 from mirror.errors import StoreError, UsageError
 from mirror.store.layout import DataDir
 from mirror.store.log import AuditLog, Entry, create_log
-from mirror.store.repo import Repo
+from mirror.store.repo import Commit, Repo
 from mirror.store.writer import create_repo
+
+_LEAST_ROOM = 2**20
 
 
 class Store:
@@ -17,6 +19,8 @@ class Store:
         self.data = DataDir(root.absolute())
         self.repo = Repo(self.data.repo)
         self.log = AuditLog(self.data.log)
+        if create:
+            self.repo.check_git()
         if not self.data.repo.exists():
             if not create:
                 raise UsageError(f"There is no mirror in {root} yet. Run `mirror sync` first.")
@@ -24,7 +28,7 @@ class Store:
         if not self.data.log.exists():
             raise StoreError(f"The audit log {self.data.log} is missing. Restore it from a backup.")
         self.repo.check_format()
-        self.log.connect().close()
+        self._unlogged()
         if create:
             self.data.create()
 
@@ -41,21 +45,26 @@ class Store:
     def log_commits(self) -> None:
         """Chains each commit that the log lacks, which includes any that a crash kept from being logged."""
         with self.data.commit_lock():
-            last = self.log.last_commit()
-            logged = last and self.repo.successor(last)
-            missing = list(takewhile(lambda commit: commit.id != logged, self.repo.history(self.repo.head())))
-            if logged and missing and missing[-1].parent is None:
-                raise StoreError(
-                    f"The log names the commit {last}, which main does not hold. Restore both from one backup."
-                )
-            for commit in reversed(missing):
-                self.log.append(
-                    Entry.of({"op": "commit", "outcome": "ok", "commit": commit.id, "source": commit.source})
-                )
+            for commit in reversed(self._unlogged()):
+                envelope = {"op": "commit", "outcome": "ok", "commit": commit.id, "source": commit.source}
+                self.log.append(Entry.of(envelope))
+
+    def _unlogged(self) -> list[Commit]:
+        """Raises if `main` is older than the log, since it would then give back access that has been revoked."""
+        last = self.log.last_commit()
+        logged = last and self.repo.successor(last)
+        missing = list(takewhile(lambda commit: commit.id != logged, self.repo.history(self.repo.head())))
+        if logged and missing and missing[-1].parent is None:
+            raise StoreError(
+                f"The log names the commit {last}, which main does not hold. Restore both from one backup."
+            )
+        return missing
 
     def check(self) -> None:
-        """Raises unless the repository can be read and the log's write lock can be had."""
+        """Raises unless the repository can be read, and the log has room and its write lock can be had."""
         self.repo.check_format()
+        if self.data.free_bytes() < _LEAST_ROOM:
+            raise StoreError(f"The disk of {self.data.root} is full, so reads and cycles fail. Make room.")
         with self.log.reading() as db:
             db.execute("UPDATE records SET hash = hash WHERE 0")
 

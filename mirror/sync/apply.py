@@ -66,7 +66,9 @@ def _mark_around(state: State, keys: str) -> None:
 def save_cursors(state: State, listing: Listing) -> None:
     for scope, value in listing.cursors.items():
         if scope not in listing.failed:
-            state.db.execute("INSERT OR REPLACE INTO cursors VALUES (?, ?)", (scope, json.dumps(value, sort_keys=True)))
+            state.db.execute(
+                "INSERT OR REPLACE INTO cursors VALUES (?, ?, 0)", (scope, json.dumps(value, sort_keys=True))
+            )
     if listing.scopes is not None:
         kept = json.dumps(list(listing.scopes))
         state.db.execute("DELETE FROM cursors WHERE scope NOT IN (SELECT value FROM json_each(?))", (kept,))

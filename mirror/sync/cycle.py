@@ -11,7 +11,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import chain
 
-from mirror.acl import NOBODY, Acl
+from mirror.acl import NOBODY
 from mirror.config import SourceConfig
 from mirror.source import Source
 from mirror.store.layout import ANCHORS
@@ -20,7 +20,7 @@ from mirror.store.repo import DROPPED_CONTENT
 from mirror.store.upkeep import IMPORTS
 from mirror.store.writer import Import, land
 from mirror.sync.apply import apply_listing, save_cursors
-from mirror.sync.documents import Documents
+from mirror.sync.documents import Documents, tag_text
 from mirror.sync.fetcher import Fetcher
 from mirror.sync.items import KnownItems, find_item, key_range, scope_in_sql, scope_of
 from mirror.sync.listing import Listing, take_listing
@@ -78,20 +78,23 @@ class Cycle:
         )
 
         rules = Rules(self.config)
-        limits = self._limits(listing, rules)
         if not listing.error and apply_listing(state, listing):
             state.put("watched", None)
+        self._learn_limits(listing, rules)
         tree = Tree(state, source_id, rules)
         if not listing.error:
             save_cursors(state, listing)
             self._watch_folders(rules, tree, metadata)
         dropped = metadata.update_coverage(listing)
         withholding = bool(state.get("rules_without_folder"))
-        self._mark_dirty(listing, limits, dropped, everything=state.put("rules", [rules.digest, withholding]))
+        rules_changed = state.put("rules", [rules.digest, withholding])
+        self._mark_dirty(listing, dropped, everything=rules_changed)
 
         documents = Documents(state, repo, objects)
         publisher = Publisher(state, documents, tree, rules, listing, dropped=dropped, withhold_new_paths=withholding)
-        publisher.plan(self.fetcher, limits)
+        publisher.plan(self.fetcher)
+        unused = {rule.match for rule in self.config.rules} if rules_changed else set(state.get("unused_rules") or ())
+        state.put("unused_rules", sorted(unused - rules.used))
         narrows = metadata.update_members(listing) or publisher.narrows or bool(dropped)
         if not listing.error:
             budget = self.config.content_budget.total_seconds()
@@ -109,33 +112,42 @@ class Cycle:
             state.put("documents", state.get("documents") + counts["Added"] - counts["Removed"])
         return CycleResult(listing, commit, counts, work_left=not listing.error and Queue(state).has_due())
 
-    def _limits(self, listing: Listing, rules: Rules) -> dict[str, Acl]:
-        """What failed scopes had reported, tried on the tree and taken back: the ACL that each document must meet."""
+    def _learn_limits(self, listing: Listing, rules: Rules) -> None:
+        """Tries on the tree what failed scopes had reported, and takes it back but for the ACLs that it implies."""
+        db = self.state.db
         if not listing.error and not listing.failed:
-            return {}
-        self.state.db.execute("SAVEPOINT trial")
+            db.execute("INSERT OR IGNORE INTO dirty SELECT key FROM limits")
+            db.execute("DELETE FROM limits")
+            return
+        db.execute("SAVEPOINT trial")
+        for table in ("changed", "gone", "reshaped", "dirty"):
+            db.execute(f"DELETE FROM {table}")
         apply_listing(self.state, listing, failed_too=True)
         tree = Tree(self.state, self.config.id, rules)
-        limits = {}
+        limits = []
         for key, item, doc, _, gone in dirty_rows(self.state):
-            if doc and (gone or item) and listing.has_failed(scope_of(key)):
+            # A document of a scope that did not fail can inherit from one that did.
+            goes_on = not listing.has_failed(scope_of(key))
+            if (item and (doc or goes_on)) or (doc and gone):
                 acl = tree.place(item).acl if item else NOBODY
-                if not doc.acl.within(acl):
-                    limits[key] = acl
-        self.state.db.execute("ROLLBACK TO trial")
-        return limits
+                if goes_on or (doc and not doc.acl.within(acl)):
+                    limits.append((key, tag_text(acl)))
+        db.execute("ROLLBACK TO trial")
+        if not listing.error:
+            db.execute(f"DELETE FROM limits WHERE own_scope AND {scope_in_sql('key')} NOT IN failed")
+        rows = [(key, tag, listing.has_failed(scope_of(key))) for key, tag in limits]
+        db.executemany("INSERT OR REPLACE INTO limits VALUES (?, ?, ?)", rows)
+        db.executemany("INSERT OR IGNORE INTO dirty VALUES (?)", [(key,) for key, _ in limits])
 
     def _watch_folders(self, rules: Rules, tree: Tree, metadata: Metadata) -> None:
         if self.state.put("watched", rules.digest):
-            anchors, gone, never = rules.watch_folders(metadata.read(ANCHORS), tree.folder_paths())
+            anchors, gone = rules.watch_folders(metadata.read(ANCHORS), tree.folder_paths())
             metadata.write(ANCHORS, anchors)
             self.state.put("rules_without_folder", gone)
-            self.state.put("rules_never_matched", never)
 
-    def _mark_dirty(self, listing: Listing, limits: dict[str, Acl], dropped: set[str], *, everything: bool) -> None:
+    def _mark_dirty(self, listing: Listing, dropped: set[str], *, everything: bool) -> None:
         db = self.state.db
         mark = "INSERT OR IGNORE INTO dirty"
-        db.executemany(f"{mark} VALUES (?)", [(key,) for key in limits])
         db.executemany(f"{mark} SELECT key FROM docs WHERE key >= ? AND key < ?", map(key_range, dropped))
         if everything:
             db.execute(f"{mark} SELECT key FROM docs")

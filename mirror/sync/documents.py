@@ -23,8 +23,8 @@ DOC_FIELDS = "docs.key, path, blob, tag, status, docs.version, docs.probe, docs.
 _NOT_YET = "The text is still to be fetched."
 _OUTDATED = "The source has a newer version, which is still to be fetched; this is the earlier text."
 
-_parse_tag = lru_cache(maxsize=4096)(Acl.from_json)
-_tag_text = lru_cache(maxsize=4096)(Acl.to_json)
+parse_tag = lru_cache(maxsize=4096)(Acl.from_json)
+tag_text = lru_cache(maxsize=4096)(Acl.to_json)
 
 
 class Doc(NamedTuple):
@@ -42,14 +42,14 @@ class Doc(NamedTuple):
 
     @property
     def acl(self) -> Acl:
-        return _parse_tag(self.tag)
+        return parse_tag(self.tag)
 
     def has_version_of(self, item: Item) -> bool:
         return self.version == item.version and self.format in (None, format_of(item))
 
     def is_proven(self, item: Item) -> bool:
         """Whether nothing suggests that the source's text differs."""
-        return self.has_version_of(item) and (not item.probe or self.probe in (None, item.probe))
+        return self.has_version_of(item) and item.probe in ("", self.probe)
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,7 +106,7 @@ class Documents:
         )
         body = rendered.body or (f"[No text: {rendered.reason}]" if rendered.reason else "")
         blob = self._add(compose(header, body), old)
-        key, tag = key_of(item.scope, item.id), _tag_text(place.acl)
+        key, tag = key_of(item.scope, item.id), tag_text(place.acl)
         new = Doc(key, place.path, blob, tag, header.status, item.version, item.probe, format_of(item), _label(item))
         return self._put(old, new)
 
@@ -116,7 +116,7 @@ class Documents:
         if label != old.label:
             blob = self._reheaded(old, title=item.title or item.name, url=item.url, modified=item.modified)
         proven = old.is_proven(item)
-        tag = _tag_text(place.acl if proven else narrowed(old.acl, place.acl))
+        tag = tag_text(place.acl if proven else narrowed(old.acl, place.acl))
         probe = item.probe if proven else old.probe
         self._put(
             old, old._replace(path=place.path, blob=blob, tag=tag, probe=probe, format=format_of(item), label=label)
@@ -137,18 +137,18 @@ class Documents:
                 reason=reason,
             )
             blob = self._add(compose(header, f"[No text: {reason}]"), old)
-            key, tag = key_of(item.scope, item.id), _tag_text(place.acl)
+            key, tag = key_of(item.scope, item.id), tag_text(place.acl)
             self._put(old, Doc(key, place.path, blob, tag, "pending", None, "", "", ""))
             return
         reason = f"This is the text fetched earlier. {problem}" if problem else _OUTDATED
         blob = self._reheaded(old, title=title, url=item.url, status="pending", reason=reason)
-        tag = _tag_text(place.acl if old.is_proven(item) else narrowed(old.acl, place.acl))
+        tag = tag_text(place.acl if old.is_proven(item) else narrowed(old.acl, place.acl))
         held = format_of(item) if old.format is None else old.format
         self._put(old, old._replace(path=place.path, blob=blob, tag=tag, status="pending", format=held, label=""))
 
     def freeze(self, old: Doc, place: Place) -> None:
         """The source cannot vouch for the document now, so its tag may only narrow."""
-        self._put(old, old._replace(path=place.path, tag=_tag_text(narrowed(old.acl, place.acl))))
+        self._put(old, old._replace(path=place.path, tag=tag_text(narrowed(old.acl, place.acl))))
 
     def remove(self, old: Doc) -> None:
         self._db.execute("DELETE FROM docs WHERE key = ?", (old.key,))

@@ -131,8 +131,9 @@ class KnownItems:
         self._state = state
         self._members = members
 
-    def cursor(self, scope: str = "") -> Any:
-        return loads(self._state.one("SELECT value FROM cursors WHERE scope = ?", scope) or "null")
+    def cursor(self, scope: str = "", *, even_expired: bool = False) -> Any:
+        query = "SELECT value FROM cursors WHERE scope = ? AND expired <= ?"
+        return loads(self._state.one(query, scope, even_expired) or "null")
 
     def item(self, scope: str, id: str) -> Item | None:
         return find_item(self._state, key_of(scope, id))
@@ -150,6 +151,10 @@ class KnownItems:
 
     def members(self) -> Mapping[str, frozenset[str]]:
         return self._members()
+
+    def document_ids(self, scope: str = "") -> Iterator[str]:
+        keys = self._state.db.execute("SELECT key FROM docs WHERE key >= ? AND key < ?", key_range(scope))
+        return (key.partition(_JOINT)[2] for (key,) in keys)
 
     def has_documents(self, scope: str = "") -> bool:
         return bool(self._state.one("SELECT 1 FROM docs WHERE key >= ? AND key < ?", *key_range(scope)))

@@ -7,9 +7,9 @@ from mirror.acl import NOBODY, UNKNOWN, Acl
 from mirror.errors import MirrorError, Stopped, Transient
 from mirror.source import Item
 from mirror.store import names
-from mirror.sync.documents import DOC_FIELDS, Doc, Documents
+from mirror.sync.documents import DOC_FIELDS, Doc, Documents, parse_tag
 from mirror.sync.fetcher import Fetched, Fetcher, original_key
-from mirror.sync.items import ITEM_FIELDS, ITEM_WIDTH, find_item, format_of, from_row, scope_of
+from mirror.sync.items import ITEM_FIELDS, ITEM_WIDTH, find_item, format_of, from_row, key_of, scope_of
 from mirror.sync.listing import Listing
 from mirror.sync.queue import Queue
 from mirror.sync.rules import Rules, rule_name
@@ -48,10 +48,11 @@ class Publisher:
         self._listing = listing
         self._dropped = dropped
         self._withhold_new_paths = withhold_new_paths
+        self._has_limits = bool(state.one("SELECT 1 FROM limits"))
         self.narrows = False
 
-    def plan(self, fetcher: Fetcher, limits: dict[str, Acl]) -> None:
-        """Settles all that needs no fetch. `limits` is what failed scopes had reported before they failed."""
+    def plan(self, fetcher: Fetcher) -> None:
+        """Settles all that needs no fetch."""
         for key, item, doc, text, gone in dirty_rows(self._state):
             if gone:
                 self._queue.remove(key)
@@ -61,9 +62,9 @@ class Publisher:
             elif item and not self._listing.has_failed(item.scope):
                 self._plan(key, item, doc, text, fetcher)
             elif doc:
-                place = self._place(item, doc) if item else Place(doc.path, self._configured(doc))
-                limit = NOBODY if scope_of(key) in self._dropped else limits.get(key, Acl())
-                place = Place(place.path, both(place.acl, limit))
+                place = self._place(item, doc) if item else self._limited(key, Place(doc.path, self._configured(doc)))
+                if scope_of(key) in self._dropped:
+                    place = Place(place.path, NOBODY)
                 self.narrows |= not doc.acl.within(place.acl)
                 self._documents.freeze(doc, place)
                 self._state.db.execute("INSERT OR IGNORE INTO recheck VALUES (?)", (key,))
@@ -122,10 +123,14 @@ class Publisher:
         self._documents.evict_overwritten()
 
     def _place(self, item: Item, doc: Doc | None) -> Place:
-        place = self._tree.place(item)
+        place = self._limited(key_of(item.scope, item.id), self._tree.place(item))
         if self._withhold_new_paths and (doc is None or doc.path != place.path or doc.acl.unknown):
             return Place(place.path, both(place.acl, UNKNOWN))
         return place
+
+    def _limited(self, key: str, place: Place) -> Place:
+        limit = self._has_limits and self._state.one("SELECT tag FROM limits WHERE key = ?", key)
+        return Place(place.path, both(place.acl, parse_tag(limit))) if limit else place
 
     def _configured(self, doc: Doc) -> Acl:
         """The config's list for a document that has no item since the state was lost, judged by its path."""

@@ -26,7 +26,8 @@ def rebuild_if_out_of_step(state: State, repo: Repo, head: str, source_id: str) 
     published = fingerprint(repo, head, source_id)
     if state.get("published") == published:
         return
-    for table in ("meta", "cursors", "items", "docs", "queue", "recheck", "renders"):
+    state.expire_cursors()
+    for table in ("meta", "items", "docs", "queue", "recheck", "limits", "renders"):
         state.db.execute(f"DELETE FROM {table}")
     files = dict(repo.files(published[0], f"{source_id}/"))
     tag_text = lru_cache(maxsize=4096)(lambda blob: repo.read(blob).decode().strip() if blob else UNKNOWN.to_json())

@@ -3,14 +3,12 @@
 import hashlib
 import json
 import re
-import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from mirror import globs
 from mirror.acl import Acl
 from mirror.config import Rule, SourceConfig
-from mirror.store.names import fold
 
 
 def digest(value: object) -> str:
@@ -19,66 +17,64 @@ def digest(value: object) -> str:
 
 def rule_name(name: str) -> str:
     """One step of the path that rules are matched against. A slash in a title must not pass for a folder."""
-    return fold(unicodedata.normalize("NFC", name)).replace("/", "%2f")
+    return globs.loose(name).replace("/", "%2f")
+
+
+_GONE = " gone"
 
 
 @dataclass(frozen=True)
 class _Compiled:
-    rule: Rule
-    id: str
+    match: str
+    id: str  # leaves out the readers: taking a leaver off the list says nothing about a vanished folder
     acl: Acl
-    pattern: re.Pattern[str]
-    folder: re.Pattern[str] | None  # the folder that the rule names, if it names one
+    paths: re.Pattern[str]
+    folders: re.Pattern[str]  # those that the rule names
 
 
 def _compile(rule: Rule) -> _Compiled:
-    # Brackets are common in folder names, and a rule that quietly missed its folder would expose it.
-    steps = [rule_name(step).replace("[", r"\[") for step in re.split(r"[/\\]", rule.match) if step not in ("", ".")]
-    steps = steps or ["**"]
-    if not re.search(r"[*?]", steps[-1]):
-        # A plain last step is a file, or a folder with all that it holds.
-        pattern, folder = globs.translate("/".join(steps)) + "(?s:/.*)?", steps
-    else:
-        pattern, folder = globs.translate("/".join(steps)), steps[:-1]
-    while folder and not folder[-1].strip("*"):
-        folder = folder[:-1]
-    return _Compiled(
-        rule,
-        digest(rule.model_dump()),
-        Acl.of(rule.readers),
-        re.compile(pattern),
-        re.compile(globs.translate("/".join(folder))) if folder else None,
-    )
+    steps = globs.config_steps(rule.match) or ["**"]
+    whole = globs.translate("/".join(steps))
+    if steps[-1] != "*" or rule.match.endswith(("/", "\\")):
+        whole += "(?s:/.*)?"  # a folder that matches stands for all that it holds
+    as_in_the_mirror = globs.translate("/".join(steps).removesuffix(".md"))
+    if re.search(r"\.\w+\.md\Z", steps[-1]):
+        whole += f"|{as_in_the_mirror}"
+    named = [steps[:end] for end in range(1, len(steps) + 1) if steps[end - 1].strip("*")]
+    folders = "|".join(globs.translate("/".join(each)) for each in named[-2 if named[-1:] == [steps] else -1 :])
+    acl = Acl.of(rule.readers)
+    return _Compiled(rule.match, digest([rule.match, rule.note]), acl, re.compile(whole), re.compile(folders or "(?!)"))
 
 
 class Rules:
     def __init__(self, source: SourceConfig) -> None:
         self._readers = Acl() if source.readers is None else Acl.of(source.readers)
         self._last_first = [_compile(rule) for rule in reversed(source.rules)]
-        self.digest = digest([source.readers, [rule.id for rule in self._last_first]])
+        self.digest = digest([source.readers, [rule.model_dump() for rule in source.rules]])
+        self.used: set[str] = set()  # the patterns that `acl` has applied
 
     def acl(self, path: str, *, has_children: bool = False) -> Acl:
         """`path` joins `rule_name`s. A page counts as inside its own folder, so `hr/**` covers the page `hr`."""
         for rule in self._last_first:
-            if rule.pattern.fullmatch(path) or (has_children and rule.pattern.fullmatch(f"{path}/")):
+            if rule.paths.fullmatch(path) or (has_children and rule.paths.fullmatch(f"{path}/")):
+                self.used.add(rule.match)
                 return rule.acl
         return self._readers
 
-    def watch_folders(self, seen_before: bytes, folders: Iterable[str]) -> tuple[bytes, list[str], list[str]]:
+    def watch_folders(self, anchors: bytes, folders: Iterable[str]) -> tuple[bytes, list[str]]:
         """Compares the folders that rules name with those seen before under the same rules.
 
-        Returns the new content of the source's anchors file, the rules whose folder is gone, and those that never had
-        one. The file holds digests, so that no name outlives its folder.
+        Returns the source's new anchors file, and the rules that have lost a folder. The loss is remembered, since
+        anyone could make an empty folder of the old name. The file holds digests, so that no name outlives its folder.
         """
-        watching = {rule.id: (rule.rule.match, rule.folder) for rule in self._last_first if rule.folder}
+        patterns = {rule.id: rule.match for rule in self._last_first}
         present = {
-            (rule_id, digest(folder))
-            for folder in (folders if watching else ())
-            for rule_id, (_, pattern) in watching.items()
-            if pattern.fullmatch(folder)
+            f"{rule.id} {digest(folder)}"
+            for folder in (folders if patterns else ())
+            for rule in self._last_first
+            if rule.folders.fullmatch(folder)
         }
-        before = {(line[:16], line[17:]) for line in seen_before.decode().splitlines() if line[:16] in watching}
-        seen = sorted(before | present)
-        gone = sorted({watching[rule_id][0] for rule_id, _ in before - present})
-        never = sorted(watching[rule_id][0] for rule_id in watching.keys() - {rule_id for rule_id, _ in seen})
-        return "".join(f"{rule_id} {folder}\n" for rule_id, folder in seen).encode(), gone, never
+        before = {line for line in anchors.decode().splitlines() if line.split()[0] in patterns}
+        gone = {line.removesuffix(_GONE) for line in before - present}
+        lines = sorted((present - gone) | {line + _GONE for line in gone})
+        return "".join(f"{line}\n" for line in lines).encode(), sorted({patterns[line.split()[0]] for line in gone})

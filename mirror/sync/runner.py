@@ -139,10 +139,10 @@ class SourceSync:
             rebuild_if_out_of_step(state, repo, repo.head(), config.id)
             reconfigured = state.put("settings", digest([config.type, config.model_extra, config.readers is None]))
             if options.full or reconfigured:
-                state.db.execute("DELETE FROM cursors")
+                state.expire_cursors()
             if options.full:
-                state.db.execute("UPDATE docs SET probe = 'unproven' WHERE probe != '' OR probe IS NULL")
-                state.db.execute("INSERT OR IGNORE INTO recheck SELECT key FROM docs WHERE probe = 'unproven'")
+                state.db.execute("INSERT OR IGNORE INTO recheck SELECT key FROM docs WHERE probe != ''")
+                state.db.execute("UPDATE docs SET probe = NULL WHERE probe != ''")
             if options.rerender:
                 self._queue_outdated(state)
             if options.retry_now:
@@ -168,7 +168,7 @@ def _update_status(status: SourceStatus, state: State, source_id: str, result: C
     status.last_attempt = started
     status.last_commit = result.commit or status.last_commit
     status.error = redact(str(listing.error)) if listing.error else None
-    if listing.error or listing.failed:
+    if listing.error or listing.failed or any(notice.stale for notice in listing.notices):
         status.failures += 1
     else:
         status.failures = 0
@@ -183,7 +183,7 @@ def _update_status(status: SourceStatus, state: State, source_id: str, result: C
         *(notice.text for notice in listing.notices if notice.attention),
         *(
             f"A folder that the rule {rule!r} names is gone. It may have been renamed, so new paths are withheld"
-            " until you change that rule; a new `note` on it is enough."
+            " until you change that rule's `match`, or its `note`."
             for rule in state.get("rules_without_folder") or ()
         ),
         *retries,
@@ -195,5 +195,8 @@ def _update_status(status: SourceStatus, state: State, source_id: str, result: C
         )
     status.notices = [
         *(notice.text for notice in listing.notices if not notice.attention),
-        *(f"The rule {rule!r} names no folder so far." for rule in state.get("rules_never_matched") or ()),
+        *(
+            f"The rule {rule!r} applies to no document. Its path starts inside the source, and a later rule wins."
+            for rule in state.get("unused_rules") or ()
+        ),
     ]

@@ -5,7 +5,7 @@ import sqlite3
 from pathlib import Path
 from typing import Any
 
-_VERSION = 1  # a file of any other version is dropped
+_VERSION = 2  # a file of any other version is dropped
 
 ITEM_COLUMNS = (
     "key, scope, id, parent, name, kind, fold, access, version, probe, title, url, modified, size, format, ref"
@@ -14,7 +14,7 @@ ITEM_COLUMNS = (
 _SCHEMA = f"""
 BEGIN;
 CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID;
-CREATE TABLE cursors (scope TEXT PRIMARY KEY, value TEXT);
+CREATE TABLE cursors (scope TEXT PRIMARY KEY, value TEXT, expired DEFAULT 0);
 -- The source's tree as last listed. `fold` is equal for siblings whose names collide.
 CREATE TABLE items ({ITEM_COLUMNS}, PRIMARY KEY (key)) WITHOUT ROWID;
 CREATE INDEX items_by_place ON items (parent, fold, kind);
@@ -26,6 +26,8 @@ CREATE INDEX docs_read_back ON docs (key) WHERE format IS NULL;
 CREATE TABLE queue (key PRIMARY KEY, attempts DEFAULT 0, retry_at DEFAULT 0, problem, afresh DEFAULT 0) WITHOUT ROWID;
 -- Documents whose tag was only narrowed, to be worked out in full once their scope is listed again.
 CREATE TABLE recheck (key PRIMARY KEY) WITHOUT ROWID;
+-- The ACL that a document must meet too, learnt from a scope that then failed: its own, or one that it inherits from.
+CREATE TABLE limits (key PRIMARY KEY, tag, own_scope) WITHOUT ROWID;
 -- A committed document for each original that was rendered, by its digest and format.
 CREATE TABLE renders (original PRIMARY KEY, blob) WITHOUT ROWID;
 PRAGMA user_version = {_VERSION};
@@ -86,6 +88,9 @@ class State:
             return False
         self.db.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (name, json.dumps(value)))
         return True
+
+    def expire_cursors(self) -> None:
+        self.db.execute("UPDATE cursors SET expired = 1")
 
     def close(self) -> None:
         self.db.close()

@@ -12,6 +12,8 @@ from mirror.sync.rules import Rules, rule_name
 from mirror.sync.state import State
 
 UNPLACED = "%75nplaced"  # an escape that no real name gets
+_MOST_LEVELS = 100
+_LONGEST_FOLDER = 2000  # bytes
 
 both = lru_cache(maxsize=4096)(Acl.__and__)
 
@@ -28,6 +30,11 @@ class _Folder:
     rule_path: str  # empty, or ending in a slash
     acl: Acl  # the source's own, without the config's
     placed: bool = True
+
+    @property
+    def is_deepest(self) -> bool:
+        """What lies deeper is put here, under its own ACL, so that every path can be checked out and asked for."""
+        return self.path.count("/") >= _MOST_LEVELS or len(self.path.encode()) > _LONGEST_FOLDER
 
 
 class Tree:
@@ -76,7 +83,7 @@ class Tree:
         folder = self._folders[above]
         for step, item in reversed(chain.items()):
             if folder.placed:
-                path = f"{folder.path}/{names.folder_name(self._stem(item, folder))}"
+                path = folder.path + ("" if folder.is_deepest else f"/{names.folder_name(self._stem(item, folder))}")
                 folder = _Folder(path, f"{folder.rule_path}{rule_name(item.name)}/", self._acl(item, folder))
             self._folders[step] = folder
         return folder
@@ -86,11 +93,15 @@ class Tree:
         stem = names.stem(item.name, document=item.kind is not Kind.FOLDER)
         # A file and a folder can share a stem, since only one of them gains `.md`.
         harmless = {Kind.FILE: "folder", Kind.FOLDER: "file", Kind.PAGE: ""}[item.kind]
-        collides = not parent.placed or self._state.one(
-            "SELECT 1 FROM items WHERE parent = ? AND fold = ? AND kind != ? AND key != ?",
-            parent_key(item),
-            names.fold(stem),
-            harmless,
-            key,
+        collides = (
+            not parent.placed
+            or parent.is_deepest
+            or self._state.one(
+                "SELECT 1 FROM items WHERE parent = ? AND fold = ? AND kind != ? AND key != ?",
+                parent_key(item),
+                names.fold(stem),
+                harmless,
+                key,
+            )
         )
         return names.distinct(stem, key, collides=bool(collides))

@@ -54,6 +54,8 @@ def test_init_check_sync_and_grep(tmp_path, share):
         (["audit", "replay", "nosuch"], 1, "no run 'nosuch'"),
         (["why", "f/hr/pay.txt", "--as", "ann"], 0, "[group:hr] stops"),
         (["why", "f/hr/pay.txt.md", "--as", "ines"], 0, "admits, as group:hr"),
+        (["audit", "replay", "\udcff"], 2, "not valid UTF-8"),
+        (["why", "x" * 5000, "--as", "ann"], 2, "'path' is wrong"),
         (["status"], 0, "f       ok"),
     ],
 )

@@ -36,6 +36,7 @@ def load(tmp_path):
         ("sources: [{id: a, type: fodler}]", "unknown type 'fodler'"),
         ("sources: [{id: a, type: folder}, {id: a, type: folder}]", "two sources have the id 'a'"),
         ("pin_window: 7", "a number and a unit"),
+        ("data_dir:", "data_dir has no value"),
         ("a: [", "Fix the YAML"),
         ("", "holds no settings"),
     ],

@@ -90,3 +90,11 @@ def test_half_a_record_is_never_started_afresh(mirror, lost):
 def test_the_data_folder_is_private(mirror):
     mirror.sync()
     assert mirror.data.stat().st_mode & 0o777 == 0o700
+
+
+def test_a_repository_that_is_older_than_the_log_is_refused(store, mirror):
+    store.put("d", "text")
+    mirror.sync()
+    mirror.git("update-ref", "refs/heads/main", "main~1")
+    with pytest.raises(StoreError, match="main does not hold"):
+        Store(mirror.data)

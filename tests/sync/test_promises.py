@@ -350,3 +350,31 @@ def test_damaged_state_is_rebuilt(store, mirror):
     mirror.sync()
     (mirror.data / "state" / "docs.db").write_bytes(b"not a database" * 1000)
     assert not mirror.sync()
+
+
+def test_a_failed_scope_narrows_what_inherits_from_it_in_another_scope(store, mirror):
+    store.put("site", scope="x")
+    store.put("old", "text", scope="y", parent="site", parent_scope="x")
+    mirror.sync()
+    store.put("site", scope="x", access=only("user:bob"))
+    store.put("new", "text", scope="y", parent="site", parent_scope="x")
+    store.failing_scopes = {"x"}
+    mirror.attempt()
+    assert (len(mirror.visible("ann")), len(mirror.visible("bob"))) == (0, 2)
+    store.put("site", scope="x", access=only("everyone"))
+    store.failing_scopes = set()
+    mirror.sync()
+    assert len(mirror.visible("ann")) == 2
+
+
+@pytest.mark.parametrize("name", ["d", "long " * 40 + "name"])
+def test_what_lies_too_deep_is_kept_higher_up_under_its_own_acl(store, mirror, name):
+    for level in range(1100):
+        store.put(f"f{level}", name=name, parent=f"f{level - 1}" if level else None)
+    store.put("f1000", access=only("user:bob"))
+    store.put("open", "words", parent="f900", name="same")
+    store.put("closed", "words", parent="f1099", name="same")
+    mirror.sync()
+    [path] = mirror.find("ann", "words")
+    assert mirror.call("ann", "read", path=path).status == "ok"
+    assert len(mirror.find("bob", "words")) == 2

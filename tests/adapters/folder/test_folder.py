@@ -1,7 +1,10 @@
 import os
+import subprocess
+from contextlib import closing
 
 import pytest
 
+from mirror.sync import SourceSync
 from tests.support.folders import unlistable
 
 
@@ -21,7 +24,22 @@ def mirror(make_mirror, share):
     return mirror
 
 
-@pytest.mark.parametrize("match", ["hr/**", "HR", "hr/", "/hr/**", "./hr/**", "HR\\**", "{hr,legal}/**", "**/hr/**"])
+@pytest.mark.parametrize(
+    "match",
+    [
+        "hr/**",
+        "HR",
+        "hr/",
+        "/hr/**",
+        "./hr/**",
+        "HR\\**",
+        "{legal, hr}/**",
+        "**/hr/**",
+        "h*/",
+        "**/h?",
+        "hr/**/*.txt.md",
+    ],
+)
 def test_a_rule_covers_its_folder_however_it_is_spelled(mirror, match):
     mirror.configure(rules=[{"match": match, "readers": ["group:hr"]}])
     mirror.sync()
@@ -78,6 +96,7 @@ def test_a_missing_or_unmounted_root_deletes_nothing(mirror, share, tmp_path, mo
     share.rename(tmp_path / "elsewhere")
     if mount_point_stays:
         share.mkdir()
+        (share / ".DS_Store").touch()
     for _ in range(2):
         assert "nothing was deleted" in mirror.attempt().status.error
         assert mirror.head() == head
@@ -92,14 +111,21 @@ def test_an_emptied_root_is_mirrored_once_that_is_allowed(mirror, share, tmp_pat
     assert mirror.visible("ann") == []
 
 
-def test_a_folder_that_cannot_be_listed_is_kept_while_the_rest_goes_on(mirror, share):
+@pytest.mark.parametrize("state_lost", [False, True])
+def test_a_folder_that_cannot_be_listed_is_kept_while_the_rest_goes_on(mirror, share, state_lost):
+    if state_lost:
+        mirror.forget_state()
     (share / "open.txt").rename(share / "moved.txt")
     with unlistable(share / "HR"):
         assert "Cannot list HR: Permission denied" in mirror.attempt().status.problems[0]
     assert mirror.visible("ann", ["hr"]) == ["f/HR/pay.txt.md", "f/HR/rota/may.txt.md", "f/moved.txt.md"]
+    assert "source f is stale" in mirror.call("ann", "ls").text
 
 
-def test_an_edit_that_keeps_size_and_date_arrives(mirror, share):
+@pytest.mark.parametrize("state_lost", [False, True])
+def test_an_edit_that_keeps_size_and_date_arrives(mirror, share, state_lost):
+    if state_lost:
+        mirror.forget_state()
     before = (share / "open.txt").stat()
     (share / "open.txt").write_text("WORDS OF open.txt")
     os.utime(share / "open.txt", ns=(before.st_atime_ns, before.st_mtime_ns))
@@ -127,3 +153,70 @@ def test_a_renamed_file_is_not_rendered_again(mirror, share, state_lost):
     mirror.attempt()
     assert mirror.header("f/new.csv.md")["status"] != "ok"
     assert mirror.header("f/renamed.csv.md")["status"] == "ok"
+
+
+def test_a_rules_folder_that_moves_during_the_listing_stays_closed(mirror, share):
+    (share / "Archive").mkdir()
+
+    def move(*_):
+        if (share / "HR").exists():
+            (share / "HR").rename(share / "Archive" / "HR")
+
+    with closing(SourceSync(mirror.config, mirror.config.sources[0], mirror.store, mirror.renderer)) as syncing:
+        assert syncing.run(progress=move).status.problems
+    assert mirror.visible("ann") == ["f/open.txt.md"]
+
+
+def test_only_a_new_match_or_note_ends_the_withholding(mirror, share):
+    (share / "HR").rename(share / "People")
+    mirror.attempt()
+    (share / "HR").mkdir()
+    mirror.configure(rules=[{"match": "hr/**", "readers": ["user:ines"]}])
+    assert mirror.attempt().status.problems
+    assert mirror.visible("ann") == ["f/open.txt.md"]
+    mirror.configure(rules=[{"match": "hr/**", "readers": ["user:ines"], "note": "People is open to all"}])
+    mirror.sync()
+    assert len(mirror.visible("ann")) == 3
+
+
+def test_a_rule_that_applies_to_nothing_is_pointed_out_until_it_does(mirror, share):
+    mirror.configure(rules=[{"match": "hr/**", "readers": []}, {"match": "*.key.txt", "readers": []}])
+    for _ in range(2):
+        [notice] = mirror.attempt().status.notices
+        assert "'*.key.txt' applies to no document" in notice
+    (share / "a.key.txt").write_text("text")
+    assert mirror.attempt().status.notices == []
+
+
+@pytest.mark.parametrize("pattern", ["[GEHÄLTER]", "./HR/[gehälter]/", "hr\\[*"])
+def test_exclude_is_spelled_like_a_rule(mirror, share, pattern):
+    (share / "HR" / "rota").rename(share / "HR" / "[Geha\u0308lter]")
+    mirror.configure(exclude=[pattern])
+    mirror.sync()
+    assert mirror.visible("ann", ["hr"]) == ["f/HR/pay.txt.md", "f/open.txt.md"]
+
+
+def test_the_config_and_its_secrets_are_not_mirrored(make_mirror):
+    source = {"id": "f", "type": "folder", "path": ".", "readers": ["everyone"]}
+    mirror = make_mirror(source, auth={"tokens": [{"user": "ines", "token": "file:token.txt"}]})
+    for name in ("token.txt", "note.txt"):
+        (mirror.folder / name).write_text("text")
+    mirror.sync()
+    assert mirror.visible("ann") == ["f/note.txt.md"]
+
+
+@pytest.mark.parametrize("mounted", ["", "HR"])
+def test_a_file_system_that_is_no_longer_mounted_deletes_nothing(mirror, share, mounted):
+    mirror.configure(rules=[])
+    if subprocess.run(
+        ["mount", "-t", "tmpfs", "-o", "size=1m", "none", share / mounted], capture_output=True
+    ).returncode:
+        pytest.skip("needs the right to mount")
+    try:
+        (share / mounted / "remote.txt").write_text("remote words")
+        mirror.attempt()
+    finally:
+        subprocess.run(["umount", share / mounted], check=True)
+    status = mirror.attempt(full=True).status
+    assert "mount" in (status.error or status.problems[0])
+    assert mirror.find("ann", "remote words", ["hr"])
