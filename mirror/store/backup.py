@@ -1,13 +1,12 @@
 """A consistent copy of the record, taken while the mirror runs."""
 
-import os
 import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 
 from mirror.errors import StoreError, UsageError
-from mirror.store.layout import DataDir
+from mirror.store.layout import DataDir, flush
 from mirror.store.record import Store
 
 _LEFT_OUT = shutil.ignore_patterns("tmp_*", ".tmp-*", "*.keep", "*.lock", "fast_import_crash_*")
@@ -31,10 +30,9 @@ def backup(store: Store, target: Path) -> str:
             head = store.repo.head()
             shutil.copytree(store.data.repo, unfinished, ignore=lambda *where: {"objects", *_LEFT_OUT(*where)})
         shutil.copytree(store.data.repo / "objects", unfinished / "objects", ignore=_LEFT_OUT)
-    for path in target.rglob("*"):
-        _flush(path)
+    flush(*target.rglob("*"))
     unfinished.rename(copy.repo)
-    _flush(target)
+    flush(target, target.parent)
     return head
 
 
@@ -44,11 +42,3 @@ def _copy_database(source: Path, target: Path) -> None:
             original.backup(copy)
     except sqlite3.Error as error:
         raise StoreError(f"Cannot copy {source} to {target}: {error}. Check both disks.") from None
-
-
-def _flush(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import shutil
 import socket
 import time
 from collections.abc import Iterator
@@ -40,6 +41,9 @@ class DataDir:
         except OSError as error:
             raise StoreError(f"Cannot set up {self.root}: {error.strerror}. Fix its rights or `data_dir`.") from None
 
+    def free_bytes(self) -> int:
+        return shutil.disk_usage(self.root).free
+
     def source_lock(self, source_id: str, *, wait: bool = False) -> AbstractContextManager[int]:
         """Held for as long as a source's state and its part of the tree may change."""
         return self.lock(f"source-{source_id}", busy=None if wait else f"Source {source_id!r} is being synced")
@@ -73,6 +77,16 @@ class DataDir:
                         f"process {os.getpid()} on {socket.gethostname()} since {clock.iso(time.time())}".encode()
                     )
             yield file.fileno()
+
+
+def flush(*paths: Path) -> None:
+    """Makes files, or the names in folders, outlast a power cut."""
+    for path in paths:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def write_atomically(path: Path, data: bytes) -> None:

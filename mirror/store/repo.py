@@ -4,7 +4,7 @@ import os
 import queue
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
@@ -13,13 +13,15 @@ from typing import Any
 
 import git
 
-from mirror.errors import StoreError
+from mirror.errors import StoreError, UsageError
 from mirror.store.layout import FORMAT_FILE
+from mirror.store.watched import Watched
 
 FORMAT = 1
 MAIN = "refs/heads/main"
 DROPPED_CONTENT = "Dropped-Content"  # the trailer of a commit before which its source is closed to readers
 
+_OLDEST_GIT = (2, 32)  # for `repack --geometric` and GIT_CONFIG_GLOBAL
 _TREE_ENTRY = re.compile(rb"(\d+) ([^\0]+)\0(.{20})", re.DOTALL)
 _PIPELINE = 256  # ids asked for at once: few enough that writing them never blocks
 
@@ -47,6 +49,8 @@ class Repo:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._idle: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._packs = str(path / "objects" / "pack")
+        self._packs_changed: int | None = None
         self._git = git.Git(path.parent)
         # The machine's and the user's git settings must not change what is stored or read.
         self._git.update_environment(
@@ -59,6 +63,7 @@ class Repo:
             GIT_DEFAULT_HASH="sha1",
             GIT_DEFAULT_REF_FORMAT="files",
         )
+        self._main = Watched(path / MAIN, lambda data: data.decode().strip())
         self.commit = lru_cache(maxsize=50_000)(self._commit)
 
     def run(self, *arguments: str, holding: int | None = None) -> bytes:
@@ -84,13 +89,13 @@ class Repo:
         return StoreError(f"git {command} failed in {self.path}: {cause}. Check the disk's space and rights.")
 
     def head(self) -> str:
-        return self.ref(MAIN) or self._no_head()
+        return self._main.get() or self.ref(MAIN) or self._no_head()
 
     def _no_head(self) -> str:
         raise StoreError(f"{self.path} has no branch main. Restore it from a backup.")
 
     def ref(self, name: str) -> str | None:
-        # Every call asks for the head, and a file read costs a thousandth of a git process.
+        # A file read costs a thousandth of a git process.
         try:
             if value := (self.path / name).read_text().strip():
                 return value
@@ -100,6 +105,11 @@ class Repo:
             return None
         match = re.search(rf"^(\w{{40}}) {re.escape(name)}$", (self.path / "packed-refs").read_text(), re.MULTILINE)
         return match[1] if match else None
+
+    def check_git(self) -> None:
+        if (version := git.Git().version_info[:2]) < _OLDEST_GIT:
+            found, needed = (".".join(map(str, each)) for each in (version, _OLDEST_GIT))
+            raise UsageError(f"This machine has git {found}. Install git {needed} or later.")
 
     def check_format(self) -> None:
         version = (self.file(self.head(), FORMAT_FILE) or b"none").decode().strip()
@@ -191,15 +201,27 @@ class Repo:
             trailers=dict(re.findall(r"(?<=\n)([A-Z][\w-]*): (.*)", message)),
         )
 
+    def release_old_packs(self) -> None:
+        """A reader keeps every pack that it has seen, and with it the disk space of those that were deleted."""
+        with suppress(FileNotFoundError):
+            if (changed := os.stat(self._packs).st_mtime_ns) != self._packs_changed:  # noqa: PTH116 - on every read
+                self._packs_changed = changed
+                self.close()
+
     @contextmanager
     def _reader(self) -> Iterator[Any]:
+        self.release_old_packs()
+        packs_changed = self._packs_changed
         try:
             reader = self._idle.get_nowait()
         except queue.Empty:
             reader = self.start("cat-file", "--batch")
         yield reader
         # Not after an error: a half-read answer would be taken for the next object.
-        self._idle.put(reader)
+        if packs_changed == self._packs_changed:
+            self._idle.put(reader)
+        else:
+            reader.proc.communicate()
 
     def _ask(self, reader: Any, object_ids: list[str]) -> list[bytes | None]:
         objects: list[bytes | None] = []

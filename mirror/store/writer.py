@@ -7,7 +7,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
-from mirror.store.layout import FORMAT_FILE, DataDir, owned_by
+from mirror.errors import StoreError
+from mirror.store.layout import FORMAT_FILE, DataDir, flush, owned_by
 from mirror.store.repo import FORMAT, MAIN, Repo
 
 _SCRATCH = b"refs/mirror/scratch"
@@ -92,24 +93,34 @@ def create_repo(data: DataDir) -> None:
             repo.run("config", key, value)
         objects = Import(repo)
         files = [(".gitattributes", objects.add(b"* -text\n")), (FORMAT_FILE, objects.add(b"%d\n" % FORMAT))]
-        repo.run("update-ref", MAIN, objects.commit(None, f"init: format {FORMAT}\n", files))
+        move_main(repo, objects.commit(None, f"init: format {FORMAT}\n", files), None)
+        flush(*repo.path.rglob("*"), repo.path, data.root)
         repo.path.rename(data.repo)
+        flush(data.root)
 
 
 def land(data: DataDir, repo: Repo, source_id: str, commit: str, message: str) -> str:
     """Makes a source's commit the head. If another source got there first, its folders are grafted onto that head."""
-    with data.commit_lock() as lock:
+    with data.commit_lock():
         head = repo.head()
         if repo.commit(commit).parent != head:
             paths = owned_by(source_id)
             files = [(path, repo.id_at(commit, path)) for path in paths]
             commit = Import(repo).commit(head, message, files, trees=paths[:2])
-        move_main(repo, commit, head, lock)
+        move_main(repo, commit, head)
     return commit
 
 
-def move_main(repo: Repo, new: str, old: str, commit_lock: int) -> None:
-    """Under the commit lock, any lock file of git's can only be a killed writer's."""
-    for name in (MAIN, "HEAD"):
-        (repo.path / f"{name}.lock").unlink(missing_ok=True)
-    repo.run("update-ref", MAIN, new, old, holding=commit_lock)
+def move_main(repo: Repo, new: str, old: str | None) -> None:
+    """The caller holds the commit lock, so a lock file of git's can only be a killed writer's.
+
+    This is git's own way to write a ref, but git flushes the file only from 2.36 on, and never the folders.
+    """
+    if repo.ref(MAIN) != old:
+        raise StoreError(f"Another program moved main in {repo.path}. Let only `mirror` write there.")
+    ref, unfinished = repo.path / MAIN, repo.path / f"{MAIN}.lock"
+    ref.parent.mkdir(exist_ok=True)
+    unfinished.write_text(f"{new}\n")
+    flush(repo.path / "objects" / "pack", unfinished)
+    unfinished.replace(ref)
+    flush(ref.parent)
