@@ -1,10 +1,10 @@
 """The `render` and `transcribe` sections."""
 
-from typing import Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
-from mirror.settings import Settings
+from mirror.settings import Secret, Settings
 
 
 class RenderSettings(Settings):
@@ -15,4 +15,36 @@ class RenderSettings(Settings):
 
 
 class TranscribeSettings(Settings):
-    engine: Literal["ocr", "none"] = "ocr"
+    engine: Literal["ocr", "none", "anthropic", "openai"] = "ocr"
+    model: str | None = None
+    api_key: Secret | None = None
+    base_url: Annotated[str, Field(pattern=r"^https?://\S+$")] | None = None
+    platform: Literal["direct", "bedrock", "vertex", "foundry"] = "direct"
+    region: str | None = None
+    project: str | None = None
+    effort: str | None = None
+    concurrency: PositiveInt = 4
+    page_budget: NonNegativeInt = 1000  # for each source, in one sync run
+    max_tokens: PositiveInt = 8000
+    max_tokens_field: Literal["max_completion_tokens", "max_tokens"] = "max_completion_tokens"
+    timeout_seconds: PositiveInt = 240
+    compare_numbers: bool = True
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if "engine" not in self.model_fields_set and (self.model or self.base_url):
+            raise ValueError("it names a model but no `engine`; add `engine: anthropic` or `engine: openai`")
+        if self.engine in ("anthropic", "openai"):
+            for key in ("model", *_NEEDED["openai" if self.engine == "openai" else self.platform]):
+                if getattr(self, key) is None:
+                    raise ValueError(f"this engine needs `{key}`; add it")
+        return self
+
+
+_NEEDED = {
+    "openai": ("base_url",),
+    "direct": ("api_key",),
+    "bedrock": ("region",),
+    "vertex": ("region", "project"),
+    "foundry": ("base_url", "api_key"),
+}

@@ -18,6 +18,7 @@ def compose(draft: Draft, readings: Sequence[Transcript | Unread], renderer: str
     """`readings` has one entry for each picture of the draft, in order."""
     status: Status = "ok"
     blocks, problems, remaining = [], list(draft.problems), iter(readings)
+    flags = set(draft.flags)
     pages_by_engine: dict[str, set[int | None]] = {}
     for block in draft.blocks:
         if isinstance(block, str):
@@ -30,6 +31,7 @@ def compose(draft: Draft, readings: Sequence[Transcript | Unread], renderer: str
             blocks.append(_transcribed(block, reading))
             pages_by_engine.setdefault(reading.by, set()).add(block.page)
             problems += [reading.problem] if reading.problem else []
+            flags |= {"disputed-numbers"} if reading.disputed else set()
     body = "\n\n".join(blocks)
     if len(blocks) > 1 or readings:
         body += "\n"
@@ -39,7 +41,7 @@ def compose(draft: Draft, readings: Sequence[Transcript | Unread], renderer: str
         renderer,
         " ".join(dict.fromkeys(problems)) or None,
         "; ".join(f"{_describe(pages)} by {engine}" for engine, pages in pages_by_engine.items()) or None,
-        flags_of(body),
+        (*flags_of(body), *sorted(flags)),
     )
 
 
@@ -59,6 +61,8 @@ def _transcribed(picture: Picture, transcript: Transcript) -> str:
         lines = [_marker(f"{kind}, transcribed by {transcript.by}"), transcript.text, _marker(f"/{kind}")]
     else:
         lines = [_marker(f"{kind}, no text found by {transcript.by}")]
+    if transcript.disputed:
+        lines.append(_marker(f"disputed numbers. {transcript.disputed}"))
     if unseen := _not_in(transcript.text, picture.layer):
         # Scraps are a scanner's misreadings; a sentence that the pixels lack is hidden text.
         opening, closing = seal(hidden("\n")).split("\n")

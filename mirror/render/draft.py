@@ -1,6 +1,6 @@
 """What a format module gives back: plain values that can travel between processes."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from mirror.render import limits
 from mirror.render.markers import mark, seal
@@ -11,10 +11,16 @@ class Refused(Exception):
 
 
 @dataclass(frozen=True, slots=True)
+class Raster:
+    jpeg: bytes
+    digest: str  # SHA-256 of the pixels before scaling and encoding, which another library version does differently
+
+
+@dataclass(frozen=True, slots=True)
 class Picture:
     """Pixels that may hold text which the draft lacks."""
 
-    image: bytes  # PNG or JPEG
+    image: Raster
     page: int | None = None
     whole_page: bool = False
     layer: str = ""  # sealed text that the file claims for these pixels, such as a scanner's own OCR
@@ -26,11 +32,26 @@ class Draft:
 
     blocks: list[str | Picture] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    flags: set[str] = field(default_factory=set)
     _characters: int = 0
     _pictures: int = 0
     _picture_bytes: int = 0
 
     def add(self, text: str) -> None:
+        self._add_sealed(seal(text))
+
+    def include(self, other: "Draft") -> None:
+        """The draft of a file within this one, whose page numbers are not ours."""
+        for block in other.blocks:
+            if isinstance(block, Picture):
+                self.add_picture(replace(block, page=None))
+            else:
+                self._add_sealed(block)
+        for problem in other.problems:
+            self.lacks(problem)
+        self.flags |= other.flags
+
+    def _add_sealed(self, text: str) -> None:
         room = limits.BODY_CHARACTERS - self._characters
         if len(text) > room:
             text = text[: text.rfind("\n", 0, room) + 1]
@@ -39,11 +60,11 @@ class Draft:
         else:
             self._characters += len(text)
         if text:
-            self.blocks.append(seal(text))
+            self.blocks.append(text)
 
     def add_picture(self, picture: Picture) -> None:
         self._pictures += 1
-        self._picture_bytes += len(picture.image)
+        self._picture_bytes += len(picture.image.jpeg)
         if self._pictures > limits.PICTURES or self._picture_bytes > limits.PICTURES_MB << 20:
             self.add(mark("picture not transcribed"))
             self.lacks(f"Pictures past the limit of {limits.PICTURES:,}, or of {limits.PICTURES_MB} MB, are not read.")

@@ -21,6 +21,8 @@ def guarded(function: Callable[..., T], *args: Any) -> T:
         raise
     except ImportError as error:
         raise Transient(f"A library for rendering cannot be loaded ({error.name}); install the program anew.") from None
+    except RecursionError:
+        raise Refused("The file is nested more deeply than can be read; save it as PDF.") from None
     except MemoryError:
         raise Transient("The machine ran out of memory while rendering.") from None
     except Exception as error:  # noqa: BLE001

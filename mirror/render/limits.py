@@ -7,4 +7,6 @@ UNPACKED_MB = 2_000
 PIXELS = 180_000_000  # A0 at 300 dpi has 140 million
 PICTURES = 2_000
 PICTURES_MB = 1_000
+INFLATED_MB = 200  # one compressed picture, object or diagram page
+NESTING = 8  # files within files
 BODY_CHARACTERS = 100_000_000

@@ -51,7 +51,8 @@ def seal(text: str) -> str:
         if not _NEEDS_WORK.search(text.encode()):
             return text
     text = _SPECIAL.sub(_spell_out, _without_controls(text))
-    return text.replace(_OPEN, "⟦").replace(_CLOSE, "⟧")
+    text = text.replace(_OPEN, "⟦").replace(_CLOSE, "⟧")
+    return text.replace("⟦/hidden⟧⟦hidden⟧", "").replace("⟦/struck out⟧⟦struck out⟧", "")
 
 
 def _without_controls(text: str) -> str:

@@ -1,67 +1,135 @@
-"""The container of XLSX, DOCX and PPTX: a ZIP of XML parts that point at each other."""
+"""The container of XLSX, DOCX, PPTX, VSDX and OpenDocument: a ZIP of XML parts that point at each other."""
 
+import functools
 import io
 import posixpath
 import zipfile
 from collections.abc import Iterator
+from typing import TypeAlias
 from urllib.parse import unquote
 
 from lxml import etree
-from PIL import Image
 
-from mirror.render import limits
-from mirror.render.draft import Draft, Picture, Refused
-from mirror.render.formats.image import READABLE
+from mirror.render import embedded, limits
+from mirror.render.draft import Draft, Refused
+from mirror.render.legacy import ENCRYPTED
 from mirror.render.markers import mark
-from mirror.render.pixels import encoded, upright
+from mirror.render.registry import COMPOUND_FILE
 
-_COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
-_PARSER = etree.XMLParser(resolve_entities=False, no_network=True)
+Element: TypeAlias = etree._Element
+
+
+def parse(data: bytes) -> Element:
+    parser = etree.XMLParser(
+        resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True, huge_tree=True
+    )
+    root = etree.fromstring(data, parser)
+    if next(root.iter(etree.Entity), None) is not None:
+        raise Refused("The file's XML defines entities of its own, which are not read; save it again.")
+    return root
 
 
 class Package:
     def __init__(self, data: bytes) -> None:
-        if data.startswith(_COMPOUND_FILE):
+        if data.startswith(COMPOUND_FILE):
             if "EncryptedPackage".encode("utf-16-le") in data:
-                raise Refused("The file is encrypted with a password or a sensitivity label; save a copy without one.")
+                raise Refused(ENCRYPTED)
             raise Refused("The file is in an older Office format than its name says; save it again.")
         self.archive = zipfile.ZipFile(io.BytesIO(data))
         # zipfile never gives more than a part's declared size.
         if sum(part.file_size for part in self.archive.infolist()) > limits.UNPACKED_MB << 20:
             raise Refused(f"The file unpacks to more than the limit of {limits.UNPACKED_MB:,} MB.")
-        self._names = set(self.archive.namelist())
+        self._names = {name.lower().replace("\\", "/"): name for name in self.archive.namelist()}
+        self._relations: dict[str, dict[str, tuple[str, str]]] = {}
+        self._shared: dict[str, Element] = {}
+        self._added: set[tuple[str, int | None]] = set()
 
-    def xml(self, part: str) -> etree._Element:
-        return etree.fromstring(self.archive.read(part), _PARSER)
+    def __contains__(self, part: str) -> bool:
+        return part.lower() in self._names
 
-    def relations(self, part: str) -> Iterator[tuple[str, str, str]]:
-        """The id, the kind (such as `comments`) and the target of each: a part's name, or an outside address."""
-        folder, name = posixpath.split(part)
-        if (listing := posixpath.join(folder, "_rels", f"{name}.rels")) not in self._names:
-            return
-        for each in self.xml(listing).iter("{*}Relationship"):
-            kind, target = posixpath.basename(each.get("Type", "")), each.get("Target", "")
-            if each.get("TargetMode") != "External":
-                target = posixpath.normpath(posixpath.join("/", folder, unquote(target))).lstrip("/")
-            yield each.get("Id", ""), kind, target
+    def read(self, part: str) -> bytes:
+        return self.archive.read(self._names[part.lower()])
+
+    def xml(self, part: str) -> Element:
+        return parse(self.read(part))
+
+    def shared_xml(self, part: str) -> Element:
+        """For a part that many others use."""
+        if part not in self._shared:
+            self._shared[part] = self.xml(part)
+        return self._shared[part]
+
+    def main_part(self) -> str:
+        return (self.related("", "officeDocument") or self.related("", "document"))[0]
+
+    def relations(self, part: str) -> dict[str, tuple[str, str]]:
+        """By id, the kind (such as `comments`) and the target: a part's name, or an outside address."""
+        if part not in self._relations:
+            found = self._relations[part] = {}
+            folder, name = posixpath.split(part)
+            listing = posixpath.join(folder, "_rels", f"{name}.rels")
+            for each in self.xml(listing).iter("{*}Relationship") if listing in self else ():
+                target = each.get("Target", "")
+                if each.get("TargetMode") != "External":
+                    target = posixpath.normpath(posixpath.join("/", folder, unquote(target))).lstrip("/")
+                found[each.get("Id", "")] = posixpath.basename(each.get("Type", "")), target
+        return self._relations[part]
 
     def related(self, part: str, kind: str) -> list[str]:
-        return [target for _, its, target in self.relations(part) if its == kind and target in self._names]
+        return [target for its, target in self.relations(part).values() if its == kind and target in self]
 
-    def add_picture(self, part: str, draft: Draft) -> None:
-        """Icons and rules are skipped."""
-        try:
-            image = Image.open(io.BytesIO(self.archive.read(part)), formats=READABLE)
-            pieces = encoded(upright(image)) if min(image.size) >= 16 and max(image.size) >= 120 else []
-        except (OSError, ValueError, Refused):
-            draft.add(mark("picture not transcribed"))
-            draft.lacks("A picture is corrupt, too large, or of a type that is not read, such as EMF.")
-            return
-        for piece in pieces:
-            draft.add_picture(Picture(piece))
+    def target(self, part: str, element: Element, *attributes: str) -> str:
+        """What an element of `part` points at, by default with `r:id`. Empty if nothing."""
+        names = tuple(f"relationships}}{name}" for name in attributes or ("id",))
+        ids = (str(id) for name in names for key, id in element.items() if str(key).endswith(name))
+        return self.relations(part).get(next(ids, ""), ("", ""))[1]
+
+    def add_picture(self, part: str, draft: Draft, page: int | None = None) -> None:
+        """A picture that is used again is read where it first appears on a page."""
+        if self._is_new(part, draft, page):
+            embedded.add_picture(draft, self.read(part), page)
+
+    def add_object(self, part: str, draft: Draft) -> None:
+        if self._is_new(part, draft, None):
+            embedded.add_object(draft, posixpath.basename(part), self.read(part))
+
+    def _is_new(self, part: str, draft: Draft, page: int | None) -> bool:
+        if not part or (part, page) in self._added:
+            return False
+        self._added.add((part, page))
+        if part not in self:
+            draft.add(mark(f"linked file not read: {part}"))
+            draft.lacks("Some pictures or objects are links to other files, and are not read.")
+        return part in self
 
 
-def drawn_text(root: etree._Element) -> list[str]:
+def local(element: Element | None) -> str:
+    """The name without its namespace, which differs between editions of a format."""
+    return "" if element is None else _local(element.tag)
+
+
+@functools.lru_cache(maxsize=4096)
+def _local(name: str) -> str:
+    return name.rpartition("}")[2]
+
+
+def attribute(element: Element, name: str) -> str:
+    for key, value in element.items():
+        if _local(key) == name:
+            return str(value)
+    return ""
+
+
+def children(parent: Element) -> Iterator[Element]:
+    """Of content that is stored twice, for newer and for older programs, only the first."""
+    for child in parent:
+        if _local(child.tag) != "AlternateContent":
+            yield child
+        elif (chosen := next((each for each in child if len(each)), None)) is not None:
+            yield from children(chosen)
+
+
+def drawn_text(root: Element) -> list[str]:
     """The paragraphs of shapes, text boxes, chart titles and SmartArt."""
     paragraphs = (
         "".join(each.text or " " for each in paragraph.iter("{*}t", "{*}br")) for paragraph in root.iter("{*}p")

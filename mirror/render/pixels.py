@@ -1,15 +1,17 @@
 """Preparing pictures for transcription. Runs in a worker."""
 
 import io
+from hashlib import sha256
 from typing import cast
 
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from mirror.render import limits
-from mirror.render.draft import Refused
+from mirror.render.draft import Raster, Refused
 
 LONG_SIDE = 2400
 _CUT_SEARCH = 60
+_MOST_BYTES = 3_700_000  # 5 MB in base64, the strictest provider's limit
 
 Image.MAX_IMAGE_PIXELS = None  # `upright` applies our own limit
 
@@ -43,7 +45,7 @@ def is_blank(image: Image.Image) -> bool:
     )
 
 
-def encoded(image: Image.Image) -> list[bytes]:
+def encoded(image: Image.Image) -> list[Raster]:
     """JPEGs of a size that engines read. A long strip, such as a screenshot of a web page, is cut at quiet rows."""
     if is_blank(image):
         return []
@@ -51,11 +53,15 @@ def encoded(image: Image.Image) -> list[bytes]:
         cut = _quietest_row(image, image.height // 2)
         halves = (0, 0, image.width, cut), (0, cut, image.width, image.height)
         return [piece for half in halves for piece in encoded(image.crop(half))]
+    digest = sha256(f"{image.mode}{image.size}".encode() + image.tobytes()).hexdigest()
     image = image.copy()
     image.thumbnail((LONG_SIDE, LONG_SIDE), Image.Resampling.LANCZOS)
-    file = io.BytesIO()
-    image.save(file, "JPEG", quality=92)
-    return [file.getvalue()]
+    for quality in (92, 75, 50):
+        file = io.BytesIO()
+        image.save(file, "JPEG", quality=quality)
+        if file.tell() <= _MOST_BYTES:
+            break
+    return [Raster(file.getvalue(), digest)]
 
 
 def _quietest_row(image: Image.Image, near: int) -> int:
@@ -65,7 +71,7 @@ def _quietest_row(image: Image.Image, near: int) -> int:
     return min(range(near - _CUT_SEARCH, near + _CUT_SEARCH), key=shades)
 
 
-def picture_of(text: str) -> bytes:
+def picture_of(text: str) -> Raster:
     """For proving that an engine can read."""
     image = Image.new("RGB", (640, 160), "white")
     ImageDraw.Draw(image).text((40, 50), text, "black", ImageFont.load_default(48))

@@ -3,6 +3,7 @@
 Stock process pools share one queue, so a lost worker breaks other calls, and they pass on the parent's environment.
 """
 
+import logging
 import os
 import pickle
 import signal
@@ -12,6 +13,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from functools import cache
 from multiprocessing.connection import Pipe
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
@@ -19,6 +21,8 @@ from typing import Any, ParamSpec, TypeVar
 import psutil
 
 from mirror.errors import Stopped, Transient
+
+log = logging.getLogger(__name__)
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -31,6 +35,16 @@ _CRASHES = {-each for each in (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, si
 
 class Overrun(Exception):
     """The call itself passed a cap or crashed its worker, and would again. The message follows "Reading it"."""
+
+
+@cache
+def _can_measure() -> bool:
+    try:
+        psutil.Process().memory_info()
+    except (psutil.Error, OSError):
+        log.warning("Without /proc, render.max_memory_mb cannot be enforced. Mount /proc.")
+        return False
+    return True
 
 
 class _Worker:
@@ -54,6 +68,7 @@ class _Worker:
                 start_new_session=True,  # Ctrl-C is the parent's to handle
             )
         self._started = False
+        self.idle_since = 0.0
 
     def exchange(self, request: bytes, seconds: float, megabytes: int) -> tuple[Any, Exception | None]:
         try:
@@ -80,10 +95,10 @@ class _Worker:
         return answer
 
     def megabytes(self) -> float:
-        return float(self.process.memory_info().rss) / (1 << 20)
+        return float(self.process.memory_info().rss) / (1 << 20) if _can_measure() else 0
 
     def _busy_seconds(self) -> float:
-        return float(sum(self.process.cpu_times()[:2]))
+        return float(sum(self.process.cpu_times()[:2])) if _can_measure() else time.monotonic()
 
     def kill(self) -> None:
         if self.process.poll() is None:
@@ -98,8 +113,9 @@ class _Worker:
 class CappedPool(Executor):
     """A future raises what its call raised, `Overrun`, `Transient` if the machine is at fault, or `Stopped`."""
 
-    def __init__(self, workers: int, seconds: float, megabytes: int) -> None:
+    def __init__(self, workers: int, seconds: float, megabytes: int, idle_seconds: float = 30) -> None:
         self._seconds = seconds
+        self._idle_seconds = idle_seconds
         self._megabytes = megabytes
         # A worker dies with the thread that started it, so only these long-lived threads start any.
         self._threads = ThreadPoolExecutor(workers, thread_name_prefix="render")
@@ -107,6 +123,7 @@ class CappedPool(Executor):
         self._idle: list[_Worker] = []
         self._busy: set[_Worker] = set()
         self._aborted = False
+        self._retirement: threading.Timer | None = None
 
     def submit(self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
         return self._threads.submit(self._call, fn, args, kwargs)
@@ -119,8 +136,11 @@ class CappedPool(Executor):
                 for worker in self._busy:
                     worker.kill()
         self._threads.shutdown(cancel_futures=cancel_futures)
-        while self._idle:
-            self._idle.pop().end()
+        with self._lock:
+            if self._retirement:
+                self._retirement.cancel()
+            while self._idle:
+                self._idle.pop().end()
 
     def _call(self, function: Callable[..., T], args: tuple[Any, ...], kwargs: dict[str, Any]) -> T:
         request = pickle.dumps((function, args, kwargs))
@@ -138,12 +158,29 @@ class CappedPool(Executor):
             with self._lock:
                 self._busy.remove(worker)
                 if reusable:
+                    worker.idle_since = time.monotonic()
                     self._idle.append(worker)
+                    self._plan_retirement()
             if not reusable:
                 worker.end()
         if error:
             raise error
         return value
+
+    def _plan_retirement(self) -> None:
+        """The caller holds the lock. A worker that has loaded the OCR models keeps hundreds of megabytes."""
+        if self._idle and self._retirement is None:
+            wait = self._idle[0].idle_since + self._idle_seconds - time.monotonic()
+            self._retirement = threading.Timer(wait, self._retire)
+            self._retirement.daemon = True
+            self._retirement.start()
+
+    def _retire(self) -> None:
+        with self._lock:
+            while self._idle and time.monotonic() - self._idle[0].idle_since >= self._idle_seconds:
+                self._idle.pop(0).end()
+            self._retirement = None
+            self._plan_retirement()
 
     def _take(self) -> _Worker:
         with self._lock:

@@ -1,9 +1,15 @@
 """Which module renders which format. Raise a version whenever the same bytes would give a better body."""
 
+import io
+import re
+import zipfile
 from dataclasses import dataclass
 from importlib import import_module
 
-from mirror.render.draft import Draft
+from mirror.render.draft import Draft, Refused
+from mirror.render.jobs import guarded
+
+COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,7 +33,10 @@ _TEXT = Format(
     "text",
     1,
     "txt text md markdown mdx rst adoc asciidoc org tex log json jsonl ndjson xml xsd yaml yml toml ini cfg conf "
-    "properties sql sh bat cmd ps1 py js ts java c h cpp hpp cs go rs rb php r css srt vtt ics vcf edi url",
+    "properties sql sh bat cmd ps1 py js ts java c h cpp hpp cs go rs rb php r css srt vtt ics vcf edi url "
+    "readme license out err trace diff patch bib xsl xslt wsdl dtd svg gpx kml geojson ipynb bpmn puml mmd dot proto "
+    "graphql tf hcl gradle cmake mk bash zsh psm1 vb vbs bas jsx tsx mjs vue scss kt swift scala pl lua dart cc cxx "
+    "f90 pas abap st scl nc gcode",
     light=True,
 )
 _FORMATS = (
@@ -35,6 +44,19 @@ _FORMATS = (
     Format("csv", 1, "csv tsv", light=True),
     Format("pdf", 1, "pdf", (b"%PDF-1.", b"%PDF-2.")),
     Format("xlsx", 1, "xlsx xlsm xltx xltm"),
+    Format("xls", 1, "xls xlt"),
+    Format("xlsb", 1, "xlsb"),
+    Format("docx", 1, "docx docm dotx dotm"),
+    Format("doc", 1, "doc"),
+    Format("pptx", 1, "pptx pptm ppsx ppsm potx potm"),
+    Format("ppt", 1, "ppt pps"),
+    Format("odf", 1, "odt ott ods ots odp otp odg"),
+    Format("rtf", 1, "rtf", (b"{\\rtf1",)),
+    Format("html", 1, "html htm xhtml"),
+    Format("eml", 1, "eml mht mhtml"),
+    Format("msg", 1, "msg oft"),
+    Format("vsdx", 1, "vsdx vsdm vstx"),
+    Format("drawio", 1, "drawio dio", (b"<mxfile",)),
     Format(
         "image", 1, "png jpg jpeg jpe jfif tif tiff bmp gif webp", (b"\x89PNG", b"\xff\xd8\xff", b"II*\0", b"MM\0*")
     ),
@@ -42,6 +64,14 @@ _FORMATS = (
 _BY_EXTENSION = {"": _TEXT} | {extension: each for each in _FORMATS for extension in each.extensions.split()}
 _BY_NAME = {each.name: each for each in _FORMATS}
 _SIGNATURES = tuple(signature for each in _FORMATS for signature in each.signatures)
+
+# Office opens these whatever they are named, so people and export programs name them wrongly.
+_OFFICE = {"doc", "docx", "xls", "xlsx", "xlsb", "ppt", "pptx", "odf", "rtf", "vsdx"}
+_TELLING_PARTS = {
+    "word/document.xml": "docx", "xl/workbook.xml": "xlsx", "xl/workbook.bin": "xlsb", "content.xml": "odf",
+    "ppt/presentation.xml": "pptx", "visio/document.xml": "vsdx",
+    "WordDocument": "doc", "Workbook": "xls", "PowerPoint Document": "ppt",
+}
 
 _NEVER_TEXT = {
     extension: kind
@@ -58,7 +88,7 @@ _NEVER_TEXT = {
 
 
 def by_extension(extension: str) -> Format | None:
-    return _BY_EXTENSION.get(extension)
+    return _TEXT if re.fullmatch("[1-9]", extension) else _BY_EXTENSION.get(extension)  # as in server.log.1
 
 
 def by_content(data: bytes) -> Format | None:
@@ -67,13 +97,45 @@ def by_content(data: bytes) -> Format | None:
     return next(each for each in _FORMATS if data.startswith(each.signatures))
 
 
+def identified(data: bytes, expected: Format) -> Format:
+    """The format that an office file really has. It parses the container, so it belongs in a worker."""
+    if expected.name not in _OFFICE:
+        return expected
+    if data.startswith((b"PK", COMPOUND_FILE)):
+        return next(
+            (_BY_NAME[_TELLING_PARTS[each]] for each in guarded(_parts, data) if each in _TELLING_PARTS), expected
+        )
+    start = data[:2048].decode("utf-16" if data[:2] == b"\xff\xfe" else "utf-8", "ignore").lower()
+    if "mime-version:" in start:
+        return _BY_NAME["eml"]
+    if re.search("<(html|table|!doctype html)", start):
+        return _BY_NAME["html"]
+    if expected.name in ("xls", "doc") and start and "\0" not in start:
+        return _BY_NAME["csv"] if expected.name == "xls" and "<?xml" not in start else _TEXT
+    return expected
+
+
+def _parts(data: bytes) -> list[str]:
+    from mirror.render.legacy import Storage
+
+    return zipfile.ZipFile(io.BytesIO(data)).namelist() if data.startswith(b"PK") else Storage(data).names
+
+
+def drafted(data: bytes, expected: Format) -> tuple[Format, Draft | Refused]:
+    found = identified(data, expected)
+    try:
+        return found, guarded(found.draft, data)
+    except Refused as error:
+        return found, error
+
+
 def is_current(tag: str | None, extension: str) -> bool:
     expected = by_extension(extension)
     if expected is None:
         return True
     name, _, version = (tag or "").partition("/")
     used = _BY_NAME.get(name)
-    if used is None or not (used is expected or used.signatures):
+    if used is None or not (used is expected or used.signatures or expected.name in _OFFICE):
         return False
     return version.isdecimal() and int(version) >= used.version
 

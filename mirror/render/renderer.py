@@ -15,8 +15,10 @@ from mirror.render.jobs import Jobs, guarded
 from mirror.render.pool import CappedPool
 from mirror.render.result import Rendered
 from mirror.render.transcribe.cache import TranscriptCache
+from mirror.render.transcribe.engine import Engine
 from mirror.render.transcribe.local import LocalOcr
 from mirror.render.transcribe.transcriber import Transcriber
+from mirror.render.transcribe.vision import Service, Vision
 from mirror.source import Finding
 
 
@@ -28,6 +30,7 @@ class Renderer:
         self.workers = settings.workers or min(4, os.cpu_count() or 1)
         self._executor: Executor = CappedPool(self.workers, settings.max_seconds, settings.max_memory_mb)
         self._cache = TranscriptCache(data_dir)
+        self._services: dict[TranscribeSettings, Service] = {}
 
     def refuse(self, format: str, size: int | None) -> Rendered | None:
         """The placeholder for a file that is not worth downloading, else None."""
@@ -49,8 +52,12 @@ class Renderer:
 
     def session(self, source_id: str, transcribe: TranscribeSettings, stop: threading.Event) -> "Session":
         jobs = Jobs(self._executor, stop)
-        engine = LocalOcr(jobs, self.workers) if transcribe.engine == "ocr" else None
-        return Session(self, jobs, Transcriber(engine, self._cache, jobs, source_id))
+        ocr = LocalOcr(jobs, self.workers, self._cache, source_id)
+        engine: Engine | None = ocr if transcribe.engine == "ocr" else None
+        if transcribe.engine in ("anthropic", "openai"):
+            service = self._services.setdefault(transcribe, Service(transcribe))
+            engine = Vision(service, ocr, self._cache, source_id, stop)
+        return Session(self, jobs, Transcriber(engine, self._cache, jobs))
 
     def close(self) -> None:
         """End the workers now. A render that is under way raises `Stopped`."""
@@ -77,9 +84,11 @@ class Session:
             return Rendered("", "unreadable", found.tag, "The file is empty.")
         run = guarded if found.light and len(data) <= limits.INSTANT_BYTES else self._jobs.run
         try:
-            draft = run(found.draft, data)
+            found, draft = run(registry.drafted, data, found)
         except Refused as error:
-            return Rendered("", "unreadable", found.tag, str(error))
+            draft = error
+        if isinstance(draft, Refused):
+            return Rendered("", "unreadable", found.tag, str(draft))
         pictures = [block for block in draft.blocks if isinstance(block, Picture)]
         return compose(draft, self._transcriber.read(data, pictures) if pictures else (), found.tag)
 

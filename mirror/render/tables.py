@@ -2,6 +2,10 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
+from mirror.render import limits
+from mirror.render.draft import Refused
+from mirror.render.markers import mark
+
 
 def _cell(text: str) -> str:
     text = text.strip()
@@ -36,3 +40,23 @@ def sheet_table(rows: Mapping[int, Mapping[int, str]]) -> str:
                 cells[position[column]] = text
             lines.append(_line(cells))
     return "\n".join(lines) if columns else ""
+
+
+def merged(direction: str) -> str:
+    """What stands in a cell that the one to its `left`, or the one `up`, extends over."""
+    return mark("←" if direction == "left" else "↑")
+
+
+def grid(rows: Sequence[Sequence[str]], *, nested: bool = False) -> str:
+    """A document's table, without the rows and columns that only make room. A `nested` one goes into a cell."""
+    blanks = ("", merged("left"), merged("up"))
+    rows = [row for row in rows if any(cell.strip() not in blanks for cell in row)]
+    columns = sorted({at for row in rows for at, cell in enumerate(row) if cell.strip() not in blanks})
+    if len(rows) * len(columns) > limits.CELLS:
+        raise Refused(f"A table has more than the limit of {limits.CELLS:,} cells.")
+    rows = [[row[at].strip() if at < len(row) else "" for at in columns] for row in rows]
+    if len(columns) < 2:
+        return "\n\n".join(row[0] for row in rows)
+    if nested:
+        return "\n".join(" ¦ ".join(" ".join(cell.split()) for cell in row) for row in rows)
+    return table([[cell.replace("\n\n", "\n") for cell in row] for row in rows])

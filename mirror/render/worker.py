@@ -13,6 +13,7 @@ _PR_SET_PDEATHSIG = 1
 
 def serve(descriptor: int, parent: int) -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a core file would hold the document
+    sys.setrecursionlimit(8000)  # old web pages leave hundreds of tags open
     if sys.platform == "linux":
         # The kernel ends us with the parent, even while native code holds the interpreter.
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL))

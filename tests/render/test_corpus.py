@@ -7,17 +7,17 @@ import pytest
 
 CORPUS = Path(__file__).parents[3] / "shared" / "corpus"
 EXPECTED = json.loads((CORPUS / "expect.json").read_text("utf-8")) if CORPUS.is_dir() else {}
-NAMES = [name for name, it in EXPECTED.items() if name.endswith(("pdf", "xlsx", "csv", "txt")) and it["needs"] != "ocr"]
+NAMES = [name for name, it in EXPECTED.items() if it["needs"] != "ocr"]
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_expected_strings(render, name):
     expected = EXPECTED[name]
     result = render((CORPUS / name).read_bytes(), name.rpartition(".")[2])
-    body = " ".join(result.body.split())
+    body = " ".join(result.body.casefold().split())
     assert ("password" in (result.reason or "")) == (expected["needs"] == "unreadable")
-    assert [text for text in expected["contains"] if text not in body] == []
-    assert [text for text in expected.get("absent", ()) if text in body] == []
+    assert [text for text in expected["contains"] if text.casefold() not in body] == []
+    assert [text for text in expected.get("absent", ()) if text.casefold() in body] == []
 
 
 @pytest.mark.skipif(not EXPECTED, reason="no corpus")

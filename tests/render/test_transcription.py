@@ -12,7 +12,7 @@ from mirror.config.render import TranscribeSettings
 from mirror.errors import StoreError
 from mirror.render import usage
 from mirror.render.compose import compose
-from mirror.render.draft import Draft, Picture
+from mirror.render.draft import Draft, Picture, Raster
 from mirror.render.transcribe.cache import TranscriptCache
 from mirror.render.transcribe.engine import Transcript
 
@@ -91,7 +91,7 @@ def test_forgetting_overwrites_only_what_no_other_original_shares(tmp_path):
     for image in ("own", "shared"):
         cache.put(image, "e", Transcript(f"words of {image}", "e"), "a", {})
     assert cache.forget("one") == 1
-    assert list(cache.get(["own", "shared"], "e")) == ["shared"]
+    assert [image for image in ("own", "shared") if cache.get(image, "e")] == ["shared"]
     assert b"words of own" not in (tmp_path / "transcripts.db").read_bytes()
 
 
@@ -111,7 +111,7 @@ def test_a_tiff_that_is_cut_short_says_so(render, kept):
 
 
 def test_a_number_on_which_layer_and_transcript_differ_is_kept():
-    draft = Draft([Picture(b"", 1, True, layer="Hardness measured 58.5 HRC\nBatch 7")])
+    draft = Draft([Picture(Raster(b"", ""), 1, True, layer="Hardness measured 58.5 HRC\nBatch 7")])
     result = compose(draft, [Transcript("Hardness measured 53.5 HRC\nBatch 7", "e")], "pdf/1")
     assert result.body.endswith("⟦only in the text layer⟧\nHardness measured 58.5 HRC\n")
     assert result.flags == ()

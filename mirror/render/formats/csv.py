@@ -17,12 +17,12 @@ csv.field_size_limit(limits.BODY_CHARACTERS)
 
 
 def draft(data: bytes) -> Draft:
-    text = decode(data)
+    result = Draft()
+    text = decode(data, result)
     if declared := re.match(r'"?sep=(.)"?\r?\n', text, re.IGNORECASE):
         separator, values = declared[1], text[declared.end() :]
     else:
         separator, values = max(_SEPARATORS, key=lambda each: _regular_rows(text[:65536], each)), text
-    result = Draft()
     rows: dict[int, dict[int, str]] = {}
     cells = 0
     try:
@@ -34,7 +34,7 @@ def draft(data: bytes) -> Draft:
             rows[number] = {column: value for column, value in enumerate(row, 1) if value.strip()}
     except csv.Error:
         # With a stray quote any table would be a guess; the lines as written lose nothing.
-        result = Draft()
+        result.problems.clear()
         result.add(text)
         return result
     if body := sheet_table(rows):

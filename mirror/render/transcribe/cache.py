@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 from mirror.errors import StoreError, Transient
 from mirror.render.transcribe.engine import Transcript
@@ -34,16 +35,25 @@ class TranscriptCache:
     def __init__(self, data_dir: Path) -> None:
         self._path = data_dir / "transcripts.db"
         self._lock = threading.Lock()
+        self._claims = WeakValueDictionary[tuple[str, str], threading.Semaphore]()
 
     def link(self, original: str, images: Iterable[str]) -> None:
         """Call it before `put`, so that no transcript is out of an erasure's reach."""
         with self._open() as database:
             database.executemany("INSERT OR IGNORE INTO originals VALUES (?, ?)", [(original, each) for each in images])
 
-    def get(self, images: Iterable[str], engine: str) -> dict[str, Transcript]:
+    @contextmanager
+    def claim(self, image: str, engine: str) -> Iterator[None]:
+        """While one thread reads a picture, others that hold the same one wait for its transcript."""
+        with self._lock:
+            claim = self._claims.setdefault((image, engine), threading.Semaphore())
+        with claim:
+            yield
+
+    def get(self, image: str, engine: str) -> Transcript | None:
         query = "SELECT text, by, problem FROM transcripts WHERE image = ? AND engine = ?"
         with self._open() as database:
-            return {each: Transcript(*row) for each in images for row in database.execute(query, (each, engine))}
+            return next((Transcript(*row) for row in database.execute(query, (image, engine)).fetchall()), None)
 
     def put(self, image: str, engine: str, transcript: Transcript, source_id: str, spent: dict[str, int]) -> None:
         with self._open() as database:

@@ -1,10 +1,10 @@
-"""What an engine must offer."""
+"""What an engine must offer, and what a vision model's client must."""
 
 from collections.abc import Iterator
-from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Protocol
 
+from mirror.render.draft import Raster
 from mirror.source import Finding
 
 
@@ -13,13 +13,26 @@ class Transcript:
     text: str  # sealed; empty if the picture has no text
     by: str  # for the header and the marker
     problem: str | None = None  # one sentence on what could not be read
+    disputed: str | None = None  # the numbers on which a second reading differs
 
 
 class Engine(Protocol):
-    key: str  # transcripts are cached under it, so change it only to have pictures read again
     width: int  # how many of a document's pictures to have under way
 
-    def start(self, image: bytes) -> Future[Transcript]:
-        """The future raises `Refused` if this picture can never be read, and `Transient` to leave it pending."""
+    def read(self, image: Raster) -> Transcript:
+        """From the cache if it can. Raises `Refused` if the picture can never be read, `Transient` to leave it pending."""
 
     def check(self) -> Iterator[Finding]: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    text: str = ""
+    fault: str | None = None  # why it is not a whole transcript; follows "The model's answer"
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
+class Client(Protocol):
+    def ask(self, jpeg: bytes, prompt: str) -> Answer:
+        """One request. Raises `Transient` for an outage, and `UsageError` for what the operator must mend."""

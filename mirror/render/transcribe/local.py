@@ -1,26 +1,29 @@
 """The engine `ocr`: pictures are read in the render workers, and nothing leaves the machine."""
 
 from collections.abc import Iterator
-from concurrent.futures import Future
 
 from mirror.errors import Transient
-from mirror.render.draft import Refused
+from mirror.render.draft import Raster, Refused
 from mirror.render.jobs import Jobs
+from mirror.render.transcribe.cache import TranscriptCache
 from mirror.render.transcribe.engine import Transcript
 from mirror.source import Finding
 
+_KEY = "rapidocr/1"  # transcripts are cached under it, so change it only to have pictures read again
 _PROBE = "Lot 4471 passed"
 
 
 class LocalOcr:
-    key = "rapidocr/1"
-
-    def __init__(self, jobs: Jobs, width: int) -> None:
-        self._jobs = jobs
+    def __init__(self, jobs: Jobs, width: int, cache: TranscriptCache, source_id: str) -> None:
+        self._jobs, self._cache, self._source_id = jobs, cache, source_id
         self.width = width
 
-    def start(self, image: bytes) -> Future[Transcript]:
-        return self._jobs.start(_read, image)
+    def read(self, image: Raster) -> Transcript:
+        with self._cache.claim(image.digest, _KEY):
+            if (transcript := self._cache.get(image.digest, _KEY)) is None:
+                transcript = self._jobs.run(_read, image.jpeg)
+                self._cache.put(image.digest, _KEY, transcript, self._source_id, {"pages": 1})
+            return transcript
 
     def check(self) -> Iterator[Finding]:
         try:
@@ -44,4 +47,4 @@ def _read(image: bytes) -> Transcript:
 def _read_probe() -> Transcript:
     from mirror.render.pixels import picture_of
 
-    return _read(picture_of(_PROBE))
+    return _read(picture_of(_PROBE).jpeg)

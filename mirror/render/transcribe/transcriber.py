@@ -1,12 +1,13 @@
-"""Gets a transcript for each picture of a document, from the cache or from the engine."""
+"""Gets a transcript for each picture of a document, several at a time."""
 
+import threading
 from collections import deque
 from concurrent.futures import Future
 from dataclasses import dataclass
 from hashlib import sha256
 
 from mirror.errors import Transient
-from mirror.render.draft import Picture, Refused
+from mirror.render.draft import Picture, Raster, Refused
 from mirror.render.jobs import Jobs
 from mirror.render.transcribe.cache import TranscriptCache
 from mirror.render.transcribe.engine import Engine, Transcript
@@ -23,37 +24,42 @@ class Transcriber:
     engine: Engine | None
     cache: TranscriptCache
     jobs: Jobs
-    source_id: str
 
     def read(self, original: bytes, pictures: list[Picture]) -> list[Transcript | Unread]:
         if not pictures or self.engine is None:
             return [Unread("Pictures are not read, because transcribe.engine is none.")] * len(pictures)
-        hashes = [sha256(picture.image).hexdigest() for picture in pictures]
-        self.cache.link(sha256(original).hexdigest(), hashes)
-        results: dict[str, Transcript | Unread] = {**self.cache.get(hashes, self.engine.key)}
-        waiting = deque(
-            {name: each.image for name, each in zip(hashes, pictures, strict=True) if name not in results}.items()
-        )
+        images = {picture.image.digest: picture.image for picture in pictures}
+        self.cache.link(sha256(original).hexdigest(), images)
+        results: dict[str, Transcript | Unread] = {}
         # A few at a time, so that a long scan does not queue ahead of every other document.
-        running: deque[tuple[str, Future[Transcript]]] = deque()
-        try:
-            while waiting or running:
-                while waiting and len(running) < self.engine.width:
-                    name, image = waiting.popleft()
-                    running.append((name, self.engine.start(image)))
-                name, future = running.popleft()
-                results[name] = self._finish(name, future, self.engine.key)
-        finally:
-            for _, future in running:
-                future.cancel()
-        return [results[name] for name in hashes]
+        waiting, running = deque(images.values()), deque[tuple[str, Future[Transcript]]]()
+        while waiting or running:
+            while waiting and len(running) < self.engine.width:
+                image = waiting.popleft()
+                running.append((image.digest, _start(self.engine, image)))
+            digest, future = running.popleft()
+            results[digest] = self._finish(future)
+        return [results[picture.image.digest] for picture in pictures]
 
-    def _finish(self, name: str, future: Future[Transcript], key: str) -> Transcript | Unread:
+    def _finish(self, future: Future[Transcript]) -> Transcript | Unread:
         try:
-            transcript = self.jobs.finish(future)
+            return self.jobs.finish(future)
         except Refused as error:
             return Unread(f"A picture could not be transcribed. {error}")
         except Transient as error:
             return Unread(f"Transcription will be tried again. {error}", pending=True)
-        self.cache.put(name, key, transcript, self.source_id, {"pages": 1})
-        return transcript
+
+
+def _start(engine: Engine, image: Raster) -> Future[Transcript]:
+    """On a daemon thread: a pool's threads would keep the process alive until a slow model has answered."""
+    future: Future[Transcript] = Future()
+    future.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            future.set_result(engine.read(image))
+        except Exception as error:  # noqa: BLE001 - the future raises it
+            future.set_exception(error)
+
+    threading.Thread(target=run, name="transcribe", daemon=True).start()
+    return future

@@ -7,6 +7,7 @@ import pymupdf
 from lxml import etree
 from pymupdf import mupdf
 
+from mirror.render import embedded, limits
 from mirror.render.draft import Draft
 from mirror.render.markers import mark
 
@@ -58,7 +59,7 @@ def _comments(page: Any) -> Iterator[str]:
             clip = pymupdf.Rect(area.x0, area.y0, area.x1, area.y1) * page.transformation_matrix
             yield f"{_MARKUP[kind]}: {page.get_textbox(clip)}"
         if kind == "FileAttachment":
-            yield f"attached file, not read: {text}"
+            yield f"attached file: {text}"
         elif kind == "Ink":
             yield f"drawn by hand, not read. {text}"
         elif text.strip():
@@ -85,12 +86,26 @@ def switched_off_text(data: bytes, document: Any, numbers: range) -> dict[int, l
 
 
 def add_whole_file_parts(document: Any, draft: Draft) -> None:
-    if names := document.embfile_names():
-        draft.add("\n".join([mark("attachments, not read"), *(f"- {name}" for name in names)]))
-        draft.lacks("Attached files are not read.")
+    try:
+        files = list(_attached(document))
+    except (RuntimeError, ValueError, mupdf.FzErrorBase):
+        files = []
+        draft.lacks("The attached files are corrupt.")
+    for name, data in files:
+        embedded.add_file(draft, name, data)
     if not document.is_form_pdf and (values := "\n".join(_xfa_values(document))):
         draft.add(f"{mark('form data')}\n{values}")
         draft.lacks("Only the data of this dynamic (XFA) form is read, not its wording; print it to PDF.")
+
+
+def _attached(document: Any) -> Iterator[tuple[str, bytes]]:
+    for index in range(document.embfile_count()):
+        yield document.embfile_info(index)["filename"], document.embfile_get(index)
+    for number in range(min(document.page_count, limits.PAGES)):
+        if document.xref_get_key(document.page_xref(number), "Annots")[0] != "null":
+            page = document[number]
+            for pin in page.annots([pymupdf.PDF_ANNOT_FILE_ATTACHMENT]):
+                yield pin.file_info["filename"], pin.get_file()
 
 
 def _xfa_values(document: Any) -> Iterator[str]:

@@ -5,16 +5,10 @@ from typing import Any
 
 import pymupdf
 
+from mirror.render.prose import in_private_codes
+
 _FLAGS = 0  # ligatures are spelt out, unknown glyphs become U+FFFD, and text off the page is kept
 _ALEF_LAM = re.compile("[آأإا]ل")
-# These fonts use private codes. A tick or a sign lost from a certificate changes what it says.
-_SYMBOLS = {
-    "wingdings": str.maketrans("\uf06c\uf06e\uf06f\uf071\uf0a7\uf0a8\uf0d8\uf0fb\uf0fc\uf0fd\uf0fe", "●■☐☐▪☐➢✗✓☒☑"),
-    "symbol": str.maketrans(
-        "\uf020\uf02d\uf03c\uf03e\uf044\uf057\uf061\uf062\uf06d\uf0a3\uf0b0\uf0b1\uf0b3\uf0b4\uf0b7\uf0b9\uf0bb",
-        " −<>ΔΩαβμ≤°±≥×•≠≈",
-    ),
-}
 
 
 def lines_of(page: Any) -> list[dict[str, Any]]:
@@ -27,7 +21,7 @@ def lines_of(page: Any) -> list[dict[str, Any]]:
             span["text"] = _with_ligatures_in_order(span["chars"])
     for span in spans:
         if font := re.fullmatch(r"(wingdings|symbol)(?:-regular|mt)?", span["font"].lower()):
-            span["text"] = span["text"].translate(_SYMBOLS[font[1]])
+            span["text"] = in_private_codes(span["text"], font[1])
     return lines
 
 

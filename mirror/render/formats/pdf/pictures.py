@@ -5,7 +5,7 @@ from typing import Any
 import pymupdf
 from PIL import Image
 
-from mirror.render.draft import Picture
+from mirror.render.draft import Picture, Raster
 from mirror.render.formats.pdf.artwork import joined_areas
 from mirror.render.pixels import LONG_SIDE, encoded
 
@@ -40,7 +40,7 @@ def of_regions(page: Any, number: int, rotation: int, regions: list[Any], layer:
         return found
 
 
-def _pixels(page: Any, region: Any, rotation: int) -> list[bytes]:
+def _pixels(page: Any, region: Any, rotation: int) -> list[Raster]:
     scale = min(_DOTS_PER_POINT, LONG_SIDE / max(region.width, region.height / 2.5))
     scale = min(scale, LONG_SIDE / region.height) if region.height < 2.5 * region.width else scale
     pixmap = page.get_pixmap(matrix=pymupdf.Matrix(scale, scale).prerotate(rotation), clip=region)

@@ -11,7 +11,6 @@ from mirror.render.formats.xlsx import extras
 from mirror.render.formats.xlsx.cells import Sheet, Styles
 from mirror.render.markers import mark
 from mirror.render.office import Package
-from mirror.render.tables import sheet_table
 
 
 def draft(data: bytes) -> Draft:
@@ -31,14 +30,11 @@ def draft(data: bytes) -> Draft:
             result.add(mark("hidden"))
         with package.archive.open(relation.target) as source:
             sheet = Sheet(source, reader.shared_strings, styles, room)
-        room -= sheet.size
-        result.add(sheet_table(sheet.rows))
-        if sheet.cut_at:
-            result.add(mark(f"rows from {sheet.cut_at} on not read"))
-            result.lacks(f"Rows past the limit of {limits.CELLS:,} cells are not read.")
+        room = sheet.cells.room
+        sheet.cells.add_to(result, extras.lists(package, relation.target, sheet))
         if sheet.uncalculated:
             result.lacks("Some formulas have no saved result and are shown as written; open and save the workbook.")
-        extras.add(package, relation.target, sheet, result)
+        extras.add_drawn(package, relation.target, result)
         if is_hidden:
             result.add(mark("/hidden"))
     return result

@@ -3,30 +3,20 @@
 from datetime import date, time
 from typing import IO, Any
 
-from openpyxl.styles.numbers import BUILTIN_FORMATS
 from openpyxl.utils.datetime import MAC_EPOCH
 from openpyxl.utils.escape import unescape
 from openpyxl.worksheet._reader import FORMULA_TAG, VALUE_TAG, WorkSheetParser
 
-from mirror.render.markers import hidden
-from mirror.render.number_format import displayed, general
+from mirror.render.sheets import NUMBER_FORMATS, Cells, cell_text
 
 _FIRST_CUSTOM_FORMAT = 164
-# Excel shows these in the reader's own locale, so no spelling is the displayed one.
-_LOCAL_FORMATS = {
-    **dict.fromkeys([14, *range(27, 32), 36, *range(50, 55), 57, 58], "yyyy-mm-dd"),
-    **dict.fromkeys([*range(32, 36), 55, 56], "hh:mm:ss"),
-    22: "yyyy-mm-dd hh:mm",
-    44: '_("$"* #,##0.00_);_("$"* \\(#,##0.00\\);_("$"* "-"??_);_(@_)',
-    47: "mm:ss.0",
-}
 _WHITES = {("rgb", "FFFFFF"), ("theme", 0), ("indexed", 1), ("indexed", 9)}
 
 
 class Styles:
     def __init__(self, workbook: Any) -> None:
         self.from_1904 = workbook.epoch == MAC_EPOCH
-        codes = {**BUILTIN_FORMATS, **_LOCAL_FORMATS, **dict(enumerate(workbook._number_formats, _FIRST_CUSTOM_FORMAT))}
+        codes = {**NUMBER_FORMATS, **dict(enumerate(workbook._number_formats, _FIRST_CUSTOM_FORMAT))}
         fonts, fills = dict(enumerate(workbook._fonts)), dict(enumerate(workbook._fills))
         self.by_id = {
             index: (codes.get(style.numFmtId, "General"), _is_unseen(fonts.get(style.fontId), fills.get(style.fillId)))
@@ -61,9 +51,7 @@ class _Parser(WorkSheetParser):  # type: ignore[misc]
 
 class Sheet:
     def __init__(self, source: IO[bytes], strings: Any, styles: Styles, room: int) -> None:
-        self.rows: dict[int, dict[int, str]] = {}
-        self.size = 0
-        self.cut_at: int | None = None
+        self.cells = Cells(room)
         self.uncalculated = False
         self.parsed: Any = _Parser(source, strings, data_only=True)
         self._styles = styles
@@ -73,18 +61,14 @@ class Sheet:
                 hidden_columns = self._hidden_columns()
             look = self.parsed.row_dimensions.pop(str(number), {})
             row_is_hidden = _is_folded(look, "ht")
-            row = {
-                cell["column"]: text
-                for cell in cells
-                if cell["value"] is not None
-                and (text := self._text(cell, row_is_hidden or cell["column"] in hidden_columns))
-            }
-            if self.size + len(row) > room:
-                self.cut_at = number
+            for cell in cells:
+                if cell["value"] is not None:
+                    text = self._text(cell, row_is_hidden or cell["column"] in hidden_columns)
+                    self.cells.put(number, cell["column"], text)
+            if self.cells.cut_at:
                 break
-            self.size += len(row)
-            if row:
-                self.rows.setdefault(number, {}).update(row)
+        merges = self.parsed.merged_cells.mergeCell if self.parsed.merged_cells else ()
+        self.cells.merges = [(each.min_row, each.max_row, each.min_col, each.max_col) for each in merges]
 
     def _hidden_columns(self) -> set[int]:
         return {
@@ -97,19 +81,12 @@ class Sheet:
     def _text(self, cell: dict[str, Any], is_hidden: bool) -> str:
         value = cell["value"]
         code, is_unseen = self._styles.by_id.get(cell["style_id"], ("General", False))
-        if isinstance(value, bool):
-            text = str(value).upper()
-        elif isinstance(value, int | float):
-            text = displayed(value, code, from_1904=self._styles.from_1904)
-            if not text and value:
-                text, is_unseen = general(value), True
-        elif isinstance(value, date | time):
-            text = value.isoformat().replace("T", " ").removesuffix(" 00:00:00")
-        else:
-            text = (unescape(str(value)) if "_x" in str(value) else str(value)).strip()
-            is_unseen = is_unseen or code == ";;;"
+        if isinstance(value, date | time):
+            value = value.isoformat().replace("T", " ").removesuffix(" 00:00:00")
+        elif not isinstance(value, int | float):
+            value = unescape(str(value)) if "_x" in str(value) else str(value)
             self.uncalculated |= cell["data_type"] == "f"
-        return hidden(text) if text and (is_hidden or is_unseen) else text
+        return cell_text(value, code, unseen=is_hidden or is_unseen, from_1904=self._styles.from_1904)
 
 
 def _is_folded(look: dict[str, str], size: str) -> bool:

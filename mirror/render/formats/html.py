@@ -1,0 +1,223 @@
+"""Web pages and the bodies of mail. Nothing that a page refers to is fetched."""
+
+import base64
+import binascii
+import re
+from collections import defaultdict
+from typing import NamedTuple
+
+from lxml import etree
+from PIL import ImageColor
+
+from mirror.render import embedded
+from mirror.render.draft import Draft, Refused
+from mirror.render.formats.text import decode
+from mirror.render.markers import mark
+from mirror.render.office import Element
+from mirror.render.prose import TINY, WHITE, blends, heading, linked, numeral, styled
+from mirror.render.tables import grid, merged
+
+_SKIPPED = {"script", "style", "xml", "datalist"}
+_BLOCKS = {
+    *("p", "div", "section", "article", "header", "footer", "nav", "aside", "main", "title", "dl", "dt", "dd", "hr"),
+    *("form", "fieldset", "legend", "figure", "figcaption", "caption", "address", "center", "details", "summary"),
+    *("li", "tr", "td", "th", "text"),
+}
+_UNSEEN = re.compile(r";(?:display:none|visibility:hidden|opacity:0(?:\.0+)?;|(?:left|top|text-indent):-\d{4})")
+_SPACE = re.compile(r"[ \t\r\n\f]+")
+_KEPT_SPACE, _KEPT_LINE = "\ufdd2", "\ufdd3"  # white space that tidying must leave alone
+
+
+class _Look(NamedTuple):
+    ink: str | None = None
+    paper: str | None = WHITE
+    tiny: bool = False
+    unseen: bool = False
+    struck: bool = False
+    raised: bool = False
+    verbatim: bool = False
+    in_table: bool = False
+
+
+def draft(data: bytes) -> Draft:
+    result = Draft()
+    add(result, decode(data, result, is_html=True))
+    return result
+
+
+def add(result: Draft, source: str) -> None:
+    page = _Page(source)
+    result.add(page.text)
+    for picture in dict.fromkeys(page.pictures):
+        try:
+            embedded.add_picture(result, base64.b64decode(picture))
+        except binascii.Error:
+            result.lacks("A picture is corrupt, too large, or of a type that is not read.")
+
+
+def text_of(source: str) -> str:
+    return _Page(source).text
+
+
+class _Page:
+    def __init__(self, source: str) -> None:
+        self.pictures: list[str] = []
+        self._rules: dict[str, str] = defaultdict(str)
+        parser = etree.HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True, huge_tree=True)
+        # The parser drops what follows these, and a browser shows it.
+        source = re.sub(r"</(?:html|body)\s*>", "", source, flags=re.IGNORECASE)
+        root = etree.fromstring(f"{source}<p></p>".encode(errors="replace"), parser)
+        if any(entry.level_name == "FATAL" for entry in parser.error_log):  # type: ignore[attr-defined]
+            raise Refused("The page is nested more deeply than can be read; save it as PDF.")
+        for sheet in root.iter("style"):
+            plain = re.sub(r"/\*.*?(?:\*/|$)|@media[^{]*+\{(?:[^{}]*+\{[^{}]*+\})*+", "", sheet.text or "", flags=re.S)
+            for rule in plain.split("}"):
+                selectors, _, declarations = rule.partition("{")
+                for selector in selectors.replace("<!--", "").split(","):
+                    self._rules[selector.strip()] += f";{declarations}"
+        self._has_backdrops = root.find(".//link[@rel='stylesheet']") is not None or any(
+            "background" in rule and not re.fullmatch(r"\w*[.#]?[\w-]+", name) for name, rule in self._rules.items()
+        )
+        text = _tidy(self._element(root, _Look(paper=None if self._has_backdrops else WHITE)))
+        self.text = text.replace(_KEPT_SPACE, " ").replace(_KEPT_LINE, "\n") + "\n" if text else ""
+
+    def _look(self, element: Element, look: _Look) -> _Look:
+        tag, get = element.tag, element.get
+        names = [tag, *(f"{own}.{name}" for name in get("class", "").split() for own in ("", tag)), f"#{get('id')}"]
+        style = "".join(self._rules.get(name, "") for name in names) + f";{get('style', '')};"
+        style = re.sub(r"\s+|!important", "", style).lower()
+        values = dict(each.split(":", 1) for each in style.split(";") if ":" in each)
+        ink = values.get("color") or get("color") or get("text")
+        paper = values.get("background-image") or values.get("background-color") or values.get("background")
+        paper = paper or get("background") or get("bgcolor")
+        size = re.match(r"(\d*\.?\d+)(p[tx]|)", values.get("font-size", ""))
+        return look._replace(
+            ink=_colour(ink) if ink else look.ink,
+            paper=_colour(paper) if paper and paper not in ("none", "transparent") else look.paper,
+            tiny=float(size[1]) < (TINY if size[2] else 0.1) if size else look.tiny,
+            unseen=look.unseen
+            or tag == "template"
+            or get("hidden") is not None
+            or _UNSEEN.search(style) is not None
+            or (values.get("overflow") == "hidden" and re.search(r";(max-)?(height|width):0(px)?;", style) is not None),
+            struck=look.struck or tag in ("s", "strike", "del") or "line-through" in style,
+            raised=tag == "sup",
+            verbatim=look.verbatim or tag in ("pre", "textarea"),
+        )
+
+    def _content(self, element: Element, look: _Look) -> str:
+        unseen = look.unseen or look.tiny or look.ink == "transparent" or blends(look.ink, look.paper)
+
+        def own(text: str | None) -> str:
+            if not text:
+                return ""
+            text = text.replace(" ", _KEPT_SPACE).replace("\n", _KEPT_LINE) if look.verbatim else _SPACE.sub(" ", text)
+            return styled(text, unseen=unseen, struck=look.struck, raised=look.raised)
+
+        parts = [own(element.text)]
+        for child in element:
+            parts += self._element(child, look), own(child.tail)
+        return "".join(parts)
+
+    def _element(self, element: Element, look: _Look) -> str:
+        tag, get = element.tag, element.get
+        if tag in _SKIPPED:
+            return ""
+        look = self._look(element, look)
+        if tag == "table":
+            return f"\n\n{self._table(element, look)}\n\n"
+        if tag in ("ul", "ol"):
+            return f"\n\n{self._list(element, look)}\n\n"
+        if tag == "select":
+            chosen = element.findall(".//option[@selected]") or element.findall(".//option")[:1]
+            return ", ".join(self._content(option, look) for option in chosen)
+        if tag == "input" and get("type", "").lower() in ("checkbox", "radio"):
+            return "☐ " if get("checked") is None else "☒ "
+        if tag == "input" and get("type", "").lower() not in ("hidden", "password"):
+            return styled(f" {get('value', '')} ", unseen=look.unseen)
+        if tag == "img":
+            if inline := re.match(r"data:image/(?!svg)[\w.+-]+;base64,", get("src", "")):
+                self.pictures.append(get("src", "")[inline.end() :])
+            return get("alt", "").strip() and mark(f"alt text: {get('alt')}")
+        text = self._content(element, look)
+        if tag == "br":
+            return f"\n{text}"
+        if tag == "a":
+            return text if "\n" in text else linked(text, get("href"))
+        if tag == "pre" and not look.in_table:
+            text = f"```\n{text.strip(_KEPT_LINE)}\n```"
+        elif tag == "blockquote":
+            text = "\n".join(f"> {line}" for line in _tidy(text).split("\n"))
+        elif re.fullmatch("h[1-6]", tag):
+            text = heading(text, int(tag[1]))
+        elif tag not in _BLOCKS and tag != "pre":
+            return text
+        return f"\n\n{text}\n\n"
+
+    def _list(self, element: Element, look: _Look) -> str:
+        lines, number = [_tidy(self._loose(element.text, look))], _whole(element.get("start"), 1)
+        for item in element:
+            text, label = _tidy(self._element(item, look)).replace("\n\n", "\n"), _KEPT_SPACE * 2
+            if item.tag == "li":
+                number = _whole(item.get("value"), number)
+                label = f"{numeral(number, element.get('type', '1')[:1])}. " if element.tag == "ol" else "- "
+                number += 1
+            lines += text and label + text.replace("\n", "\n" + _KEPT_SPACE * 2), _tidy(self._loose(item.tail, look))
+        return "\n".join(filter(None, lines))
+
+    def _loose(self, text: str | None, look: _Look) -> str:
+        return styled(_SPACE.sub(" ", text or ""), unseen=look.unseen or look.tiny or blends(look.ink, look.paper))
+
+    def _table(self, table: Element, look: _Look) -> str:
+        rows: list[list[str]] = []
+        stray: list[str] = []  # a caption, and what a browser also moves above the table
+        covered: dict[int, int] = {}  # by column, the last row that a cell from above reaches
+        # A table around other tables only lays out the page.
+        is_layout = table.get("role") == "presentation" or (
+            table.find(".//table") is not None and table.find("*/th") is None and table.find("*/*/th") is None
+        )
+
+        def gather(parent: Element, look: _Look) -> None:
+            stray.append(self._loose(parent.text, look))
+            for each in parent:
+                if each.tag in ("td", "th"):
+                    rows.extend([] if rows else [[]])
+                    row = rows[-1]
+                    while covered.get(len(row), 0) >= len(rows):
+                        row.append(merged("up"))
+                    span = min(max(_whole(each.get("colspan"), 1), 1), 1000)
+                    last = len(rows) + _whole(each.get("rowspan"), 1) - 1
+                    covered.update(dict.fromkeys(range(len(row), len(row) + span), last))
+                    inner = look._replace(in_table=look.in_table or not is_layout)
+                    row += [_tidy(self._element(each, inner)).replace(_KEPT_LINE, "\n")] + [merged("left")] * (span - 1)
+                elif each.tag in ("tr", "thead", "tbody", "tfoot", "form"):
+                    rows.extend([[]] if each.tag == "tr" else [])
+                    gather(each, self._look(each, look))
+                else:
+                    stray.append(self._element(each, look))
+                stray.append(self._loose(each.tail, look))
+
+        gather(table, look)
+        if is_layout:
+            blanks = (merged("up"), merged("left"))
+            lines = ([cell for cell in row if cell and cell not in blanks] for row in rows)
+            body = "\n\n".join(("\n\n" if "\n" in "".join(line) else " ¦ ").join(line) for line in lines)
+        else:
+            body = grid(rows, nested=look.in_table)
+        return f"{''.join(stray)}\n\n{body}"
+
+
+def _whole(text: str | None, default: int) -> int:
+    return int(text) if text and text.strip().isdecimal() and len(text) < 10 else default
+
+
+def _colour(text: str) -> str | None:
+    try:
+        return bytes(ImageColor.getrgb(text)[:3]).hex()
+    except ValueError:
+        return text if text == "transparent" else None
+
+
+def _tidy(text: str) -> str:
+    lines = (re.sub(" {2,}", " ", line).strip(" \xa0") for line in text.split("\n"))
+    return re.sub("\n{3,}", "\n\n", "\n".join(lines)).strip("\n")
