@@ -43,7 +43,7 @@ class Connection:
                 " Write it like Driver={PostgreSQL Unicode};Server=HOST;Database=NAME;Uid=LOGIN;Pwd=PASSWORD."
             )
         driver = attributes.get("driver") or pyodbc.dataSources().get(attributes.get("dsn", ""), "")
-        seconds = max(1, math.ceil(settings.timeout.total_seconds()))
+        seconds = max(1, math.ceil(settings.statement_timeout.total_seconds()))
         completed = _completed(written, driver, attributes, settings.connection.base, seconds)
         try:
             self._session = pyodbc.connect(completed, autocommit=True, timeout=_LOGIN_SECONDS)
@@ -62,7 +62,8 @@ class Connection:
     def query(self, statement: str, parameters: Sequence[str] = ()) -> Sequence[Row]:
         def attempt() -> Sequence[Row]:
             try:
-                return self._session.execute(statement, *parameters).fetchall()  # type: ignore[return-value]
+                rows: Sequence[Row] = self._session.execute(statement, *parameters).fetchall()
+                return rows
             except pyodbc.Error as error:
                 kind = Transient if error.args[0] in _DEADLOCK else SourceError
                 raise kind(f"The database answered: {self._cause(error)}.") from None

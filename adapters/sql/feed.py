@@ -2,16 +2,18 @@
 
 A cursor that asks for "stamps above the last one seen" loses any row whose transaction commits late. Deletions need a
 scan of the keys anyway, so that scan brings each row's stamp too, and a row is read again when its stamp is not the
-one held for it. The order of commits then plays no part. The cursor only says whether the stamps held can be trusted.
+one held for it. The order of commits then plays no part. The cursor says whether the stamps held can be trusted, and
+lets PostgreSQL skip the scan when a checksum shows that it would find nothing more.
 """
 
 import time
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
+from typing import NamedTuple
 
 from adapters.sql import paths
 from adapters.sql.connection import Connection
-from adapters.sql.dialects.base import Row
+from adapters.sql.dialects.base import Row, checksum
 from adapters.sql.reader import Reader
 from adapters.sql.rows import DIGEST_LENGTH, Document, Layout, digest
 from adapters.sql.table import Table
@@ -39,6 +41,18 @@ class _Position:
     mark: int
     started: float
     compared: float  # when every row was last read
+    checksum: int  # of the keys and stamps held
+
+
+class _Difference(NamedTuple):
+    """Both give the ref held for each row's id."""
+
+    wanted: dict[str, str]
+    gone: dict[str, str]
+
+
+def _checksum_of(refs: dict[str, str]) -> int:
+    return sum(checksum(paths.key_of(row_id), ref[_STAMP]) for row_id, ref in refs.items() if ref)
 
 
 class TableFeed:
@@ -59,10 +73,11 @@ class TableFeed:
         self._folder_ids: dict[tuple[str, ...], str] = {(): ""}  # of the folders reported
         self._displaced: set[str] = set()  # rows that went, or were reported anew and so may have moved
         self._unreadable_readers: dict[str, None] = {}
+        self._checksum = 0
 
     def changes(self) -> Iterator[Event]:
         saved = self._known.cursor(self._scope)
-        shape = digest(repr((_FORMAT, self._table.key, self._table.shown, self._layout.everything)))
+        shape = digest(repr((_FORMAT, self._table.key, self._layout.columns, self._layout.everything)))
         last = _Position(**saved) if saved and saved["shape"] == shape else None
         mark = self._connection.dialect.mark(self._connection.query)
         started = compared = time.time()
@@ -88,7 +103,7 @@ class TableFeed:
                 f" {next(iter(self._unreadable_readers))!r}, because {self._settings.readers_column} holds no list of"
                 " principals. Write it like `group:legal, user:ines`."
             )
-        yield Cursor(self._scope, asdict(_Position(shape, mark.era, mark.position, started, compared)))
+        yield Cursor(self._scope, asdict(_Position(shape, mark.era, mark.position, started, compared, self._checksum)))
 
     def _refuse_sudden_emptiness(self) -> None:
         if not self._settings.allow_empty and self._reader.is_empty():
@@ -99,34 +114,48 @@ class TableFeed:
 
     def _read_all(self, held: dict[str, str]) -> Iterator[Event]:
         seen: set[str] = set()
+        self._checksum = 0
         yield from self._report(self._reader.batches(self._layout.everything, self._rows), held, seen)
         yield from self._remove(row_id for row_id, ref in held.items() if ref and row_id not in seen)
 
     def _follow_stamps(self, last: _Position) -> Generator[Event, None, bool]:
         """Returns False if it takes a reading of every row to know the table's state."""
-        held = dict(self._known.refs(self._scope))
-        total = len(held)
-        # Two writes can share a timestamp, so a row is read again until one reading is `overlap` after the first.
-        horizon = _seconds(last.started - self._settings.overlap.total_seconds())
-        unsettled = {id for id, ref in held.items() if ref[_SEEN] >= horizon} if self._settings.timestamp else set()
-        wanted: dict[str, str] = {}
-        id_of, stamp_of = self._layout.id, self._layout.stamp
-        for batch in self._reader.batches(self._layout.stamps, self._key_rows):
-            for row in batch:
-                row_id = id_of(row)
-                ref = held.pop(row_id, "")
-                if not ref or ref[_STAMP] != stamp_of(row) or row_id in unsettled:
-                    if row_id in wanted:
-                        raise self._reader.repeated(paths.key_of(row_id))
-                    wanted[row_id] = ref
-        yield from self._remove(row_id for row_id, ref in held.items() if ref)
-        if len(wanted) > max(self._rows, total // 4):
+        wanted, gone = self._written_since(last) or self._scan(last)
+        yield from self._remove(gone)
+        if len(wanted) > self._key_rows:
             return False
+        self._checksum = last.checksum - _checksum_of(wanted | gone)
         found: set[str] = set()
         keys = [paths.key_of(row_id) for row_id in wanted]
         yield from self._report(self._reader.by_keys(self._layout.everything, keys, self._rows), wanted, found)
         # A row that its key does not find was probably deleted just now, but only a listing proves that.
         return found >= wanted.keys()
+
+    def _written_since(self, last: _Position) -> _Difference | None:
+        """Spares the scan where the server can prove that all rows but a few are exactly those held."""
+        if (answer := self._reader.written_since(last.mark, self._key_rows)) is None:
+            return None
+        rows, checksum_of_others = answer
+        stamps = dict(self._layout.ids_and_stamps(rows))
+        held = {id: item.ref if (item := self._known.item(self._scope, id)) else "" for id in stamps}
+        if len(stamps) < len(rows) or checksum_of_others != last.checksum - _checksum_of(held):
+            return None
+        return _Difference({id: ref for id, ref in held.items() if ref[_STAMP] != stamps[id]}, {})
+
+    def _scan(self, last: _Position) -> _Difference:
+        held = dict(self._known.refs(self._scope))
+        # Two writes can share a timestamp, so a row is read again until one reading is `overlap` after the first.
+        horizon = _seconds(last.started - self._settings.overlap.total_seconds())
+        unsettled = {id for id, ref in held.items() if ref[_SEEN] >= horizon} if self._settings.timestamp else set()
+        wanted: dict[str, str] = {}
+        for batch in self._reader.batches(self._layout.stamps, self._key_rows):
+            for row_id, stamp in self._layout.ids_and_stamps(batch):
+                ref = held.pop(row_id, "")
+                if not ref or ref[_STAMP] != stamp or row_id in unsettled:
+                    if row_id in wanted:
+                        raise self._reader.repeated(paths.key_of(row_id))
+                    wanted[row_id] = ref
+        return _Difference(wanted, {row_id: ref for row_id, ref in held.items() if ref})
 
     def _report(self, batches: Iterable[Sequence[Row]], held: dict[str, str], seen: set[str]) -> Iterator[Event]:
         for batch in batches:
@@ -136,6 +165,7 @@ class TableFeed:
                 if document.id in seen:
                     raise self._reader.repeated(paths.key_of(document.id))
                 seen.add(document.id)
+                self._checksum += checksum(row[: len(self._table.key)], stamp)
                 old = held.get(document.id, "")
                 ref = document.digest + (old[_SEEN] if old and old[_STAMP] == stamp else now) + stamp
                 # One that was reported earlier in this cycle is no longer as held, even if it has changed back.

@@ -20,6 +20,11 @@ def row_id(key: Sequence[str]) -> str:
     return ",".join(map(_escape, key))
 
 
+def are_ids(keys: Sequence[str]) -> bool:
+    """Whether each of these one-column keys is its own id."""
+    return not _RESERVED.search("".join(keys))
+
+
 def key_of(row_id: str) -> list[str]:
     return [unquote(part) for part in row_id.split(",")]
 

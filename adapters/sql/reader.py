@@ -52,6 +52,22 @@ class Reader:
                 condition = " OR ".join([f"({equal})"] * len(chunk))
             yield self._query(self._select(expressions, condition), [part for key in chunk for part in key])
 
+    def written_since(self, position: int, most: int) -> tuple[list[Row], int] | None:
+        """In one snapshot: the keys and stamps written since a mark, and the checksum of all other rows.
+
+        None if the engine cannot tell, or there are more than `most`.
+        """
+        stamp = self._table.stamp
+        if not stamp or not (shortcut := self._dialect.shortcut(self._key, stamp, position)):
+            return None
+        self._refuse_null_keys()
+        recent, checksum = shortcut
+        written = self._dialect.limit(self._select([stamp], recent), most + 1)
+        others = self._select([f"coalesce(sum({checksum}), 0)::text"], f"NOT ({recent})", keyed=False)
+        rows = self._query(f"({written}) UNION ALL {others}")
+        [total] = [int(row[-1]) for row in rows if row[0] is None]
+        return ([row for row in rows if row[0] is not None], total) if len(rows) <= most + 1 else None
+
     def sample(self, expressions: Sequence[str]) -> Sequence[Row]:
         self._refuse_null_keys()
         return self._query(self._dialect.limit(self._select(expressions), 1))
@@ -66,11 +82,12 @@ class Reader:
             " Name columns that tell the rows apart in `key`."
         )
 
-    def _select(self, expressions: Sequence[str], condition: str | None = None) -> str:
+    def _select(self, expressions: Sequence[str], condition: str | None = None, *, keyed: bool = True) -> str:
         # The line break ends a comment that the filter may end in.
         where = self._table.settings.where
         conditions = " AND ".join(f"({each})" for each in (where and f"{where}\n", condition) if each)
-        select = f"SELECT {', '.join([*self._key, *expressions])} FROM {self._from}"
+        key = self._key if keyed else ["NULL"] * len(self._key)
+        select = f"SELECT {', '.join([*key, *expressions])} FROM {self._from}"
         return f"{select} WHERE {conditions}" if conditions else select
 
     def _from_key(self, key: list[str]) -> tuple[str, list[str]]:

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from adapters.sql import paths
@@ -50,7 +50,7 @@ class Layout:
 
         contents = [file.content for file in table.files]
         needed = (*table.shown, table.readers, *table.in_path.values(), *(file.name for file in table.files))
-        others = list(dict.fromkeys(column for column in needed if column and column not in table.key))
+        self.columns = others = list(dict.fromkeys(column for column in needed if column and column not in table.key))
         self.everything = self.stamps + [(dialect.file_digest if c in contents else dialect.text)(c) for c in others]
 
         at = {column: index for index, column in enumerate([*table.key, *[None] * len(self.stamps), *others])}
@@ -60,7 +60,7 @@ class Layout:
         self._files = [(file, at[file.content], at[file.name] if file.name else None) for file in table.files]
 
     def id(self, row: Row) -> str:
-        return row[0] if self._width == 1 and row[0].isalnum() else paths.row_id(row[: self._width])  # type: ignore[no-any-return]
+        return paths.row_id(row[: self._width])
 
     def stamp(self, row: Row) -> str | None:
         """None where it proves nothing."""
@@ -68,6 +68,12 @@ class Layout:
         if stamp is None or len(self.stamps) == 1:
             return stamp
         return digest(repr(tuple(row[self._width : self._width + len(self.stamps)])))
+
+    def ids_and_stamps(self, batch: Sequence[Row]) -> Iterator[tuple[str, str | None]]:
+        """This runs for every row in every cycle, so the usual case makes no call per row."""
+        if self._width == len(self.stamps) == 1 and paths.are_ids(keys := [row[0] for row in batch]):
+            return zip(keys, [row[1] for row in batch], strict=True)
+        return zip(map(self.id, batch), map(self.stamp, batch), strict=True)
 
     def document(self, row: Row) -> Document:
         row_id, name = self.id(row), ",".join(row[: self._width])

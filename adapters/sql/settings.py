@@ -62,5 +62,5 @@ def _folders_differ(tables: tuple[TableSettings, ...]) -> tuple[TableSettings, .
 class SqlSettings(Settings):
     connection: Secret
     tables: Annotated[tuple[TableSettings, ...], Field(min_length=1), AfterValidator(_folders_differ)]
-    timeout: Duration = timedelta(minutes=5)  # of one statement
+    statement_timeout: Duration = timedelta(minutes=5)
     batch_rows: Annotated[int, Field(ge=1, le=100_000)] = 1000

@@ -71,11 +71,12 @@ class SqlSource:
         row_id, is_file, column_name = item.id.partition("/")
         if (table := self._tables.get(item.scope)) is None:
             raise SourceError("Its table could not be read in this cycle.")
+        if item.scope == table.settings.page_scope:
+            yield text.page(table).encode()
+            return
         try:
             with self._connect() as connection:
-                if item.scope == table.settings.page_scope:
-                    content, version = text.page(table).encode(), item.version
-                elif is_file:
+                if is_file:
                     content, version = _file(connection, table, row_id, column_name)
                 else:
                     content, version = _row(connection, table, row_id)

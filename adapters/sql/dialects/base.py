@@ -4,6 +4,7 @@ Every value is turned into text by the server, since each ODBC driver bends some
 integers, or reads a value that it cannot convert as NULL.
 """
 
+import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -43,6 +44,11 @@ class Mark:
 
     era: str = ""
     position: int = 0
+
+
+def checksum(key: Sequence[str], stamp: str) -> int:
+    """A row's share of its table's checksum, which is the sum of them."""
+    return int.from_bytes(hashlib.sha256(",".join([*key, stamp]).encode()).digest()[:8], signed=True)
 
 
 class Dialect(ABC):
@@ -89,6 +95,10 @@ class Dialect(ABC):
 
     def mark(self, query: Query) -> Mark:
         return Mark()
+
+    def shortcut(self, key: Sequence[str], stamp: str, position: int) -> tuple[str, str] | None:
+        """If the engine has them: a condition for "written since that mark", and an expression for `checksum`."""
+        return None
 
     def file_bytes(self, column: Column) -> tuple[str, Callable[[Any], bytes]]:
         """An expression for a file's content, and what turns its value into bytes."""

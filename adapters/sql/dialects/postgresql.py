@@ -3,6 +3,7 @@ from typing import Any
 
 from adapters.sql.dialects.base import LONGEST_HEX, Column, Dialect, Mark, Query, Relation
 
+_XMIN = "t.xmin::text"
 _NAMED = "(SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE nspname = ? AND relname = ?)"
 
 # A foreign table has no true xmin, even as a partition; a grant on single columns does not reach it.
@@ -66,7 +67,16 @@ WHERE attrelid = {_NAMED} AND attnum > 0 AND NOT attisdropped ORDER BY attnum"""
 
     def own_stamp(self, query: Query, relation: Relation, columns: Sequence[Column]) -> str | None:
         [(usable,)] = query(_HAS_XMIN, (relation.schema, relation.name))
-        return "t.xmin::text" if usable else None
+        return _XMIN if usable else None
+
+    def shortcut(self, key: Sequence[str], stamp: str, position: int) -> tuple[str, str] | None:
+        if stamp != _XMIN:
+            return None
+        joined = " || ',' || ".join([*key, stamp])
+        return (
+            f"age(t.xmin) <= age('{position % 2**32}'::xid)",  # xmin wraps around, so only ages compare
+            f"('x' || encode(substr(sha256(convert_to({joined}, 'UTF8')), 1, 8), 'hex'))::bit(64)::bigint",
+        )
 
     def mark(self, query: Query) -> Mark:
         # Every restore that could hand out a transaction id twice starts a server, and anyone may ask when that was.

@@ -22,9 +22,11 @@ WHERE schema = ? AND arg = ? AND hidden != 1 ORDER BY cid"""
 
     def text(self, column: Column) -> str:
         value = self.ref(column)
+        # The driver ends a text at a NUL, and `replace` can find one only in its JSON spelling.
+        without_nul = rf"json_extract(replace(replace(json_quote({value}), '\\', '\u005c'), '\u0000', '\u2400'), '$')"
         return (
             f"CASE typeof({value}) WHEN 'real' THEN quote({value})"
-            f" WHEN 'text' THEN CASE WHEN instr({value}, char(0)) THEN json_quote({value}) ELSE {value} END"
+            f" WHEN 'text' THEN CASE WHEN instr({value}, char(0)) THEN {without_nul} ELSE {value} END"
             f" WHEN 'blob' THEN CASE WHEN length({value}) <= {LONGEST_HEX} THEN '0x' || lower(hex({value}))"
             f" ELSE '(binary, ' || length({value}) || ' bytes)' END ELSE CAST({value} AS TEXT) END"
         )

@@ -69,8 +69,8 @@ WHERE c.object_id = OBJECT_ID(QUOTENAME(?) + '.' + QUOTENAME(?)) ORDER BY c.colu
     def parameter(self, relation: Relation, column: Column) -> str | None:
         match column.base_type:
             case "char" | "varchar":
-                # A cast would go through the database's code page, which may lack the column's characters.
-                return "?"
+                # Text is bound as Unicode, which a SQL_ collation orders differently: it skips hyphens.
+                return f"CONVERT({column.type}, ?)"
             case "binary" | "varbinary":
                 return f"CONVERT({column.type}, ?, 1)"
             case moment if moment in _MOMENTS:

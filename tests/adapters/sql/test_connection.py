@@ -1,0 +1,148 @@
+"""Connecting, staying read-only, and what goes wrong around the server."""
+
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+from types import SimpleNamespace
+
+import pytest
+
+from tests.adapters.sql.reading import column_in, problem_of, rows_in
+from tests.servers import databases
+
+PARTS = {"name": "parts"}
+
+
+def with_a_part(database):
+    database.run("CREATE TABLE parts (id int PRIMARY KEY, name text)")
+    database.run("INSERT INTO parts VALUES (1, 'seal')")
+    return database
+
+
+def at(connection):
+    return SimpleNamespace(connection=connection)
+
+
+@pytest.mark.parametrize("engine", ["postgresql", "mariadb"])
+def test_refused_login_shows_no_password(request, engine, mirror_of):
+    connection = request.getfixturevalue(engine).connection
+    # The server repeats the login's name, which here is the password too.
+    wrong = connection.replace(databases.PASSWORD, "{pw1}").replace("Uid=reader", "Uid=pw1")
+    problem = problem_of(mirror_of(at(wrong), PARTS))
+    assert problem.startswith("Cannot connect") and "[secret]" in problem and "pw1" not in problem
+
+
+@pytest.mark.parametrize(
+    ("connection", "advice"),
+    [
+        ("Driver={ODBC Driver 99 for SQL Server};Server=127.0.0.1,1;Pwd=dummy", "msodbcsql18"),
+        ("Driver={PostgreSQL Nosuch};Server=127.0.0.1;Port=1;Pwd=dummy", "odbc-postgresql"),
+        ("DSN=nosuch-dsn;Pwd=dummy", "odbc.ini"),
+        ("postgresql://reader:dummy@127.0.0.1:1/plant", "not an ODBC connection string"),
+    ],
+)
+def test_missing_driver_names_the_package(mirror_of, connection, advice):
+    problem = problem_of(mirror_of(at(connection), PARTS))
+    assert advice in problem and "dummy" not in problem
+
+
+def test_missing_odbc_library_stops_no_other_source(sqlite, make_mirror, tmp_path):
+    for folder, name in (("share", "note.txt"), ("broken", "pyodbc.py")):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / name).write_text("raise ImportError('libodbc.so.2: cannot open shared object file')")
+    files = {"id": "files", "type": "folder", "path": str(tmp_path / "share"), "readers": ["user:ann"]}
+    mirror = make_mirror(sqlite.source(PARTS), files)
+    done = mirror.cli("sync", env={"PYTHONPATH": str(tmp_path / "broken")})
+    assert done.returncode == 3 and "apt-get install unixodbc" in " ".join((done.stdout + done.stderr).split())
+    assert mirror.visible("ann") == ["files/note.txt.md"]
+
+
+def test_sqlite_file_is_found_from_the_config_and_left_as_it_is(sqlite, mirror_of, tmp_path):
+    with_a_part(sqlite).run("PRAGMA journal_mode = WAL")
+    sqlite.close()
+    before = (tmp_path / "plant.db").read_bytes()
+    mirror = mirror_of(at("driver=SQLite3; database=../plant.db"), PARTS)
+    mirror.sync()
+    assert column_in(mirror) == {"1": "seal"}
+    assert (tmp_path / "plant.db").read_bytes() == before
+    with closing(sqlite3.connect(tmp_path / "plant.db")) as after:
+        assert after.execute("PRAGMA journal_mode").fetchall() == [("wal",)]
+
+
+def test_missing_sqlite_file_is_not_created(mirror_of, tmp_path):
+    assert "no SQLite file" in problem_of(mirror_of(at(f"Driver={{SQLite3}};Database={tmp_path}/typo.db"), PARTS))
+    assert not (tmp_path / "typo.db").exists()
+
+
+@pytest.mark.parametrize(
+    ("engine", "owner", "call"), [("postgresql", "owner", "nextval('n')"), ("mariadb", "root", "nextval(n)")]
+)
+def test_session_cannot_write_even_with_the_owners_login(request, mirror_of, engine, owner, call):
+    database = with_a_part(request.getfixturevalue(engine))
+    database.run("CREATE SEQUENCE n")
+    connection = database.connection.partition("Uid=")[0] + f"Uid={owner}"
+    problem = problem_of(mirror_of(at(connection), PARTS | {"where": f"{call} > 0"}))
+    assert "read only" in problem.lower().replace("-", " ")
+    assert database.run(f"SELECT {call}") == [(1,)]
+
+
+def test_row_security_is_an_error_and_no_deletion(postgresql, mirror_of):
+    with_a_part(postgresql).run("INSERT INTO parts VALUES (2, 'pump')")
+    mirror = mirror_of(postgresql, PARTS)
+    mirror.sync()
+    postgresql.run("ALTER TABLE parts ENABLE ROW LEVEL SECURITY; CREATE POLICY one ON parts USING (id = 1)")
+    assert "row-level security" in problem_of(mirror)
+    assert len(rows_in(mirror)) == 2
+
+
+def test_login_that_may_read_only_some_columns(postgresql, mirror_of):
+    with_a_part(postgresql).run("ALTER TABLE parts ADD pay int; REVOKE ALL ON parts FROM reader")
+    postgresql.run("GRANT SELECT (id, name) ON parts TO reader")
+    mirror = mirror_of(postgresql, PARTS | {"columns": ["name"]})
+    mirror.sync()
+    postgresql.run("UPDATE parts SET name = 'pump'")
+    mirror.sync()
+    assert column_in(mirror) == {"1": "pump"}
+
+
+def test_statement_that_waits_too_long_fails_its_table(postgresql, mirror_of):
+    with_a_part(postgresql).run("BEGIN; LOCK parts")
+    assert "statement timeout" in problem_of(mirror_of(postgresql, PARTS, statement_timeout="1s"))
+
+
+def test_restored_postgresql_gives_a_row_the_same_xmin_again(mirror_of):
+    def restart_and_write(name, between):
+        database.close()
+        server.stop()
+        between()
+        server.start()
+        with closing(server.connect("plant0")) as owner:
+            return owner.execute("UPDATE parts SET name = ? RETURNING xmin::text", name).fetchval()
+
+    def restore():
+        shutil.rmtree(server.data)
+        (server.folder / "backup").rename(server.data)
+
+    with databases.postgresql() as server:
+        database = with_a_part(server.database())
+        mirror = mirror_of(database, PARTS)
+        xmin = restart_and_write("lost", lambda: server.run("cp", "-a", server.data, "backup"))
+        mirror.sync()
+        assert restart_and_write("after", restore) == xmin
+        mirror.sync()
+    assert column_in(mirror) == {"1": "after"}
+
+
+def test_check_says_how_each_table_is_followed(postgresql, mirror_of):
+    with_a_part(postgresql).run("CREATE VIEW names AS SELECT * FROM parts")
+    tables = PARTS, {"name": "names", "key": "id"}, {"name": "part"}
+    mirror = mirror_of(postgresql, *tables, transcribe={"engine": "none"})
+    done = mirror.cli("check", "--json")
+    findings = [(each["ok"], each["text"]) for each in json.loads(done.stdout)["findings"] if each["part"] == "src"]
+    assert findings[-4:] == [
+        (True, "Connected to PostgreSQL."),
+        (True, "Table parts can be read; changes are found by the row versions it keeps."),
+        (True, "Table names can be read; every cycle reads all of it, since no stamp covers a view."),
+        (False, "Table part: There is no table 'part'. Did you mean 'parts'?"),
+    ]

@@ -1,0 +1,102 @@
+"""The T-SQL as it is sent, and an opt-in run against a real server."""
+
+import os
+import secrets
+from contextlib import closing
+from types import SimpleNamespace
+
+import pyodbc
+import pytest
+
+from tests.adapters.sql.reading import column_in, rows_in
+
+LIVE = os.environ.get("MIRROR_TEST_SQLSERVER")
+
+
+def test_statements(sqlserver, mirror_of):
+    sqlserver.create("a]b", {"id": "int", "line": "nvarchar(9)", "rv": "timestamp"})
+    for id in (9, 10):
+        sqlserver.write("a]b", id=id, line="x")
+    mirror = mirror_of(sqlserver, {"name": "a]b", "key": ["id", "line"]}, batch_rows=1)
+    mirror.sync()
+    sqlserver.write("a]b", id=10, line="x")
+    mirror.sync()
+    select = (
+        "CONVERT(varchar(50), t.[id]), t.[line], CONVERT(char(16), CONVERT(binary(8), t.[rv]), 2) FROM [dbo].[a]]b] t"
+    )
+    assert list(dict.fromkeys(statement for statement in sqlserver.statements if "[dbo]" in statement)) == [
+        "SELECT TOP (1) CONVERT(varchar(50), t.[id]), t.[line] FROM [dbo].[a]]b] t WHERE (t.[line] IS NULL)",
+        f"SELECT TOP (2) {select} ORDER BY t.[id], t.[line]",
+        f"SELECT TOP (2) {select} WHERE (t.[id] >= CONVERT(int, ?) AND (t.[id] > CONVERT(int, ?)"
+        " OR (t.[line] >= CONVERT(nvarchar(9), ?)))) ORDER BY t.[id], t.[line]",
+        "SELECT TOP (1) 1 FROM [dbo].[a]]b] t",
+        f"SELECT TOP (26) {select} ORDER BY t.[id], t.[line]",
+        f"SELECT {select} WHERE ((t.[id] = CONVERT(int, ?) AND t.[line] = CONVERT(nvarchar(9), ?)))",
+    ]
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "SELECT t.[id] FROM [dbo].[parts] t LIMIT 1",
+        "SELECT t.[id] FROM [dbo].[parts] t WHERE (t.[id], t.[id]) > (0, 0)",
+        "SELECT NOSUCH(t.[id]) FROM [dbo].[parts] t",
+    ],
+)
+def test_stand_in_refuses_what_is_not_t_sql(sqlserver, statement):
+    sqlserver.write("parts", id=1)
+    with pytest.raises(pyodbc.Error):
+        sqlserver.answer(statement, ())
+
+
+def test_deadlock_victim_tries_again(sqlserver, mirror_of):
+    def lose_once(statement):
+        if "[name]" in statement and deadlocks:
+            raise deadlocks.pop()
+
+    deadlocks = [pyodbc.Error("40001", "chosen as the deadlock victim")]
+    sqlserver.write("parts", id=1, name="seal")
+    sqlserver.before_statement = lose_once
+    mirror = mirror_of(sqlserver, {"name": "parts"})
+    mirror.sync()
+    assert not deadlocks and column_in(mirror) == {"1": "seal"}
+
+
+@pytest.mark.parametrize("moment", ["ORDER BY", " IN ("])
+def test_row_deleted_between_two_statements_goes_and_takes_no_other(sqlserver, mirror_of, moment):
+    def delete(statement):
+        if moment in statement and "?" in statement:
+            sqlserver.rows("parts").pop(25, None)
+
+    for id in range(30):
+        sqlserver.write("parts", id=id, name="old")
+    mirror = mirror_of(sqlserver, {"name": "parts"}, batch_rows=1)
+    mirror.sync()
+    sqlserver.write("parts", id=25, name="new")
+    sqlserver.before_statement = delete
+    assert mirror.sync() == {"Removed": 1}
+    assert "25" not in rows_in(mirror)
+
+
+@pytest.mark.skipif(not LIVE, reason="set MIRROR_TEST_SQLSERVER to the connection string of a scratch database")
+def test_live_server(mirror_of):
+    name = f"mirror_test_{secrets.token_hex(4)}"
+    with closing(pyodbc.connect(LIVE, autocommit=True)) as owner:
+        owner.execute(
+            f"CREATE TABLE {name} (id int, code varchar(9), price money, seen datetimeoffset(7), tag binary(2),"
+            " note nvarchar(max), rv rowversion, PRIMARY KEY (id, code))"
+        )
+        try:
+            for id in (9, 10, 11):
+                values = f"{id}, 'a', 1.2345, '2026-03-01T10:00:00.1234567-03:30', 0x00ff, N'検査', DEFAULT"
+                owner.execute(f"INSERT INTO {name} VALUES ({values})")
+            mirror = mirror_of(SimpleNamespace(connection=LIVE), {"name": name}, batch_rows=1)
+            mirror.sync()
+            assert rows_in(mirror, name)["9,a"] == (
+                "id: 9\ncode: a\nprice: 1.2345\nseen: 2026-03-01T10:00:00.1234567-03:30\ntag: 0x00ff\nnote: 検査\n"
+            )
+            owner.execute(f"UPDATE {name} SET note = 'new' WHERE id = 10")
+            owner.execute(f"DELETE FROM {name} WHERE id = 11")
+            assert mirror.sync() == {"Changed": 1, "Removed": 1}
+        finally:
+            owner.execute(f"DROP TABLE {name}")
