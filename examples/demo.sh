@@ -46,10 +46,11 @@ copy_example() {
     touch -- "$work/example/.demo"
     cp -R -- "$examples/documents" "$examples/mirror.yaml" "$work/example"
     cd -- "$work/example"
+    python3 -c 'import sqlite3, sys; sqlite3.connect("orders.db").executescript(sys.stdin.read())' <"$examples/orders.sql"
 }
 
 show_example() {
-    explain "Mirror a scanned certificate, an order export, a norm and a restricted claim."
+    explain "Mirror a folder (a scanned certificate, an export, a norm, a restricted claim) and an SQL table."
     show mirror sync
 
     explain "Two people run the same search. The scan was read by OCR; only Ines sees the claim."
@@ -59,7 +60,7 @@ show_example() {
     explain "Omar's agent looks up the limit. Then someone lowers it."
     show mirror grep Minimum --as omar --group staff --run lot-check
     show perl -pi -e s/180/170/ documents/Norms/QN-12.md  # sed -i differs between GNU and BSD
-    show mirror sync
+    show mirror sync quality
     show mirror grep Minimum --as omar --group staff
 
     explain "The replay still shows what the agent saw."

@@ -8,3 +8,9 @@ sources:
     readers: [group:staff]
     rules:
       - {match: "Legal/**", readers: [group:legal]}
+  - id: erp
+    type: sql
+    connection: Driver={SQLite3};Database=orders.db
+    readers: [group:staff]
+    tables:
+      - {name: orders, path: "{number}"}

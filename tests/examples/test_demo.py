@@ -54,7 +54,8 @@ def test_two_people_get_different_answers(screen):
     omar, ines = (set(output.splitlines()) for output in outputs(screen, "mirror grep 4471"))
     assert omar < ines
     assert [line.split(":")[0] for line in ines - omar] == ["quality/Legal/Claim.md"]
-    assert any("PO-20852" in line for line in omar)
+    found = {line.split(":")[0] for line in omar}
+    assert {"quality/Orders/orders.csv.md", "erp/orders/PO-20852.md"} <= found
 
 
 def test_the_scan_is_found_though_it_holds_no_text(screen):
