@@ -3,11 +3,12 @@
 import os
 import secrets
 import weakref
-import zlib
 from array import array
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
+
+from isal.isal_zlib import crc32
 
 
 class Damaged(Exception):
@@ -35,10 +36,10 @@ def write_pieces(folder: Path, pieces: Iterable[bytes | memoryview]) -> Seal:
     with (folder / name).open("xb", buffering=2**18) as file:
         for piece in pieces:
             offsets.append(offsets[-1] + file.write(piece))
-            checksums.append(zlib.crc32(piece, checksums[-1]))
+            checksums.append(crc32(piece, checksums[-1]))
         table = offsets + checksums
         file.write(table)
-    return Seal(name, offsets[-1], len(offsets) - 1, zlib.crc32(table))
+    return Seal(name, offsets[-1], len(offsets) - 1, crc32(table))
 
 
 class Pieces:
@@ -66,6 +67,6 @@ class Pieces:
             data = os.pread(self._file, size, start)
         except OSError as error:
             raise Damaged(self.path) from error
-        if len(data) != size or zlib.crc32(data, before) != after:
+        if len(data) != size or crc32(data, before) != after:
             raise Damaged(self.path)
         return data

@@ -22,7 +22,7 @@ MOST_DOCUMENTS = 2**17
 
 _BLOCK = 4096  # bytes, and then to the end of the line
 _FEW_BLOCKS = 8  # so few are scanned as fast as their trigrams are looked up, and get none
-_LONGEST_RUN = 64  # blocks scanned at once
+_FIRST_RUN, _LONGEST_RUN = 4, 64  # blocks scanned at once
 _PAGE = 256  # documents
 
 
@@ -107,17 +107,18 @@ class Segment:
         yield Text(max(start, self._first_paths[0]), "", b"")
         if not (candidates := self._candidates(search.query)):
             return
-        starts, offsets, reach = self._starts, self._pieces.offsets, 4
+        starts, offsets, reach, refused = self._starts, self._pieces.offsets, _FIRST_RUN, False
         position, stop = starts[self._row_from(start)], starts[self._row_from(end)]
         while position < stop and (block := candidates.find("1", self._block_at(position))) >= 0:
             if (position := max(position, offsets[block])) >= stop:
                 return
             path, _ = self._entry(bisect_right(starts, position) - 1)
             yield Text(path, "", b"")
-            if later := search.skips_to(path):
+            after = block + len(candidates[block : block + reach].partition("0")[0])
+            # Asking can take longer than scanning a stray block.
+            if (refused or after - block >= _FIRST_RUN) and (later := search.skips_to(path)):
                 position = starts[self._row_from(later)]
                 continue
-            after = block + len(candidates[block : block + reach].partition("0")[0])
             lines, base, until = self._pieces.read(block, after), offsets[block], min(offsets[after], stop)
             while position < until:
                 if (match := search.first_match(lines, position - base)) is None or base + match >= until:
@@ -125,7 +126,8 @@ class Segment:
                     break
                 row = bisect_right(starts, base + match) - 1
                 path, blob = self._entry(row)
-                if search.wants(path, blob):
+                refused = not search.wants(path, blob)
+                if not refused:
                     yield self._text(row, path, blob, lines, base)
                 position = starts[row + 1]
             reach = min(2 * reach, _LONGEST_RUN)

@@ -8,6 +8,7 @@ from mirror.config import Config, SourceConfig
 from mirror.config.schedule import longest_gap
 from mirror.store.layout import DataDir
 from mirror.store.status import SourceStatus, read_status
+from mirror.store.watched import Watched
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,14 +33,24 @@ def is_withheld(source: SourceConfig, status: SourceStatus, now: datetime) -> bo
     return limit is not None and now.timestamp() - (status.permissions_as_of or 0) > limit.total_seconds()
 
 
-def freshness(config: Config, data: DataDir, now: datetime) -> Freshness:
-    found = Freshness([], [], [])
-    for source in config.sources:
-        status = read_status(data, source.id)
-        if is_withheld(source, status, now):
-            found.withheld.append(source.id)
-            continue
-        found.served.append(source.id)
-        if is_stale(source, status, now):
-            found.stale.append(source.id)
-    return found
+class Statuses:
+    """Safe to share between threads."""
+
+    def __init__(self, config: Config, data: DataDir) -> None:
+        self._watched = [(source, _watch(data, source.id)) for source in config.sources]
+
+    def freshness(self, now: datetime) -> Freshness:
+        found = Freshness([], [], [])
+        for source, file in self._watched:
+            status = file.get() or SourceStatus()
+            if is_withheld(source, status, now):
+                found.withheld.append(source.id)
+                continue
+            found.served.append(source.id)
+            if is_stale(source, status, now):
+                found.stale.append(source.id)
+        return found
+
+
+def _watch(data: DataDir, source_id: str) -> Watched[SourceStatus]:
+    return Watched(data.state / f"{source_id}.status", lambda _: read_status(data, source_id))

@@ -1,7 +1,7 @@
 """An answer as it is put together: its lines within a budget, and the documents that they came from."""
 
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import islice, takewhile
 from typing import TypeVar
 
 from mirror.store.chain import Reference
@@ -29,6 +29,12 @@ class Page:
         self.room -= size
         self.lines += lines
         return True
+
+    def add_what_fits(self, lines: list[str]) -> int:
+        """Returns how many did."""
+        if self.add(*lines):
+            return len(lines)
+        return sum(1 for _ in takewhile(self.add, lines))
 
     def cite(
         self, path: str, blob: str | None, lines: tuple[int, int] | None = None, commit: str | None = None

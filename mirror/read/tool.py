@@ -3,7 +3,7 @@
 import logging
 import secrets
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
@@ -17,7 +17,7 @@ from mirror.read import requests
 from mirror.read.caller import Caller
 from mirror.read.changes import changes
 from mirror.read.deadline import Deadline, OutOfTime
-from mirror.read.freshness import Freshness, freshness
+from mirror.read.freshness import Freshness, Statuses
 from mirror.read.history import History
 from mirror.read.listing import glob, ls
 from mirror.read.locate import NoSuchPath
@@ -68,6 +68,7 @@ class ReadTool:
         self._store = store
         self.snapshots = Snapshots(store.repo)
         self.history = History(store.repo)
+        self._statuses = Statuses(config, store.data)
         self._index = Index(store.data, store.repo)
         self._directory: Directory | None = None
         self._opening = threading.Lock()
@@ -87,9 +88,21 @@ class ReadTool:
         A call with no run id is a run of its own, named by its read id. `seconds` bounds any walk or search. A door
         that has already decided to refuse passes its `refusal`, so that this is logged like any other answer.
         """
+        return self.begin(caller, params, run=run, risky=risky, seconds=seconds, refusal=refusal)()
+
+    def begin(
+        self,
+        caller: Caller,
+        params: Mapping[str, object],
+        *,
+        run: str | None,
+        risky: bool | None,
+        seconds: float | None,
+        refusal: tuple[Status, str] | None,
+    ) -> Callable[[], Answer]:
+        """All of `call` but the wait for the log, which is in what it returns. Calls begun together share a flush."""
         head, now = self._store.repo.head(), clock.now()
-        fresh = freshness(self._config, self._store.data, now)
-        call = _Call(head, head, now, fresh, caller.principals, Deadline(seconds or None))
+        call = _Call(head, head, now, self._statuses.freshness(now), caller.principals, Deadline(seconds or None))
         if refusal:
             call.page.add(f"Error: {refusal[1]}")
         status, outcome = (refusal[0], refusal[0]) if refusal else self._attempt(call, caller, params, run)
@@ -116,9 +129,16 @@ class ReadTool:
             **({"risky": risky} if risky is not None else {}),
         }
         references = page.references
-        self._store.log.append(Entry.of(envelope, dict(params), text, references))
+        entry = Entry.of(envelope, dict(params), text, references)
+        self._store.log.submit(entry)
         served = [reference.path for reference in references if reference.commit is None]
-        return Answer(call.commit, read_id, text, served if status in ("ok", "empty") else [], page.truncated, status)
+        paths = served if status in ("ok", "empty") else []
+
+        def finish() -> Answer:
+            self._store.log.confirm(entry)
+            return Answer(call.commit, read_id, text, paths, page.truncated, status)
+
+        return finish
 
     def principals(self, caller: Caller) -> frozenset[str]:
         """Raises `SourceError` if the directory does not vouch for the caller."""

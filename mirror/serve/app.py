@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 from mcp.server.context import ServerRequestContext
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from prometheus_client import CONTENT_TYPE_LATEST
+from pydantic_core import to_json
 from starlette.applications import Starlette
 from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect, Request
@@ -131,7 +132,7 @@ class App:
         if code == 429:
             headers["Retry-After"] = str(60 // self._config.server.calls_per_minute + 1)
         error = {} if code == 200 else {"error": answer.text.partition("\n")[0].removeprefix("Error: ")}
-        return JSONResponse(answer.to_json() | error, code, headers)
+        return Response(to_json(answer.to_json() | error), code, headers, "application/json")
 
     def _ready(self, _: Request) -> Response:
         try:

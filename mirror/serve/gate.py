@@ -11,6 +11,7 @@ from mirror.config.server import ServerSettings
 from mirror.errors import StoreError
 from mirror.read import Answer, Caller, ReadTool
 from mirror.read.tool import Status
+from mirror.serve.lane import Finish, Lane
 from mirror.serve.metrics import Metrics
 
 log = logging.getLogger(__name__)
@@ -41,6 +42,7 @@ class Gate:
         self._swept = time.monotonic()
         # Searches have threads of their own, so that however many run, a read never queues behind one.
         self._threads = {False: ThreadPoolExecutor(32, "read"), True: ThreadPoolExecutor(16, "search")}
+        self._lane = Lane(self._threads[False])
 
     async def call(
         self,
@@ -59,13 +61,16 @@ class Gate:
             refusal = "limited", f"Over {self.settings.calls_per_minute} calls a minute. Wait a little, and try again."
         searching = refusal is None and params.get("op") not in ("ls", "read")
 
-        def answer() -> Answer:
+        def begin() -> Finish:
             left = max(self.settings.deadline.total_seconds() - (time.monotonic() - started), 1e-6)
-            return self.tool.call(caller, params, run=run, risky=risky, seconds=left, refusal=refusal)
+            return self.tool.begin(caller, params, run=run, risky=risky, seconds=left, refusal=refusal)
 
         try:
             async with share.turns[searching]:
-                result = await asyncio.get_running_loop().run_in_executor(self._threads[searching], answer)
+                if searching:
+                    result = await asyncio.get_running_loop().run_in_executor(self._threads[True], lambda: begin()())
+                else:
+                    result = await self._lane.submit(begin)
         except StoreError as error:
             log.error("A call was refused: %s", error)
             if self._metrics:

@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from isal import isal_zlib
+
 from mirror import clock
 from mirror.errors import StoreError
 from mirror.store import chain
@@ -45,6 +47,8 @@ CREATE TABLE parts (
 PRAGMA user_version = {FORMAT};
 """
 
+_ROWS_AT_ONCE = 48
+
 _Part = tuple[str, bytes, bytes, bytes]  # kind, digest, salt, data as stored
 
 
@@ -73,7 +77,7 @@ class Entry:
         parts = []
         for n, (kind, content) in enumerate(contents):
             salt = salts[16 * n : 16 * n + 16]
-            stored = zlib.compress(content, 1) if kind == chain.ANSWER else content
+            stored = isal_zlib.compress(content, 1) if kind == chain.ANSWER else content
             parts.append((kind, chain.part_digest(salt, content), salt, stored))
         return cls(envelope, parts)
 
@@ -119,13 +123,21 @@ class AuditLog:
 
     def append(self, entry: Entry) -> int:
         """Returns the record's sequence number once it is on disk."""
+        self.submit(entry)
+        return self.confirm(entry)
+
+    def submit(self, entry: Entry) -> None:
+        """The next flush takes it along. It is not on disk until `confirm` has returned."""
         with self._queueing:
             self._waiting.append(entry)
-        with self._writing:
-            if entry.seq is None and entry.error is None:
-                with self._queueing:
-                    batch, self._waiting = self._waiting, []
-                self._flush(batch)
+
+    def confirm(self, entry: Entry) -> int:
+        if entry.seq is None:
+            with self._writing:
+                if entry.seq is None and entry.error is None:
+                    with self._queueing:
+                        batch, self._waiting = self._waiting, []
+                    self._flush(batch)
         if entry.seq is None:
             raise entry.error or StoreError("The audit log was interrupted while it wrote. Try again.")
         return entry.seq
@@ -195,14 +207,23 @@ def write_entries(db: sqlite3.Connection, entries: Sequence[Entry]) -> range:
     before, previous = last or (0, chain.GENESIS)
     numbers = range(before + 1, before + 1 + len(entries))
     time = clock.now().strftime(clock.PRECISE)
+    records, parts = [], []
     for seq, entry in zip(numbers, entries, strict=True):
         envelope = chain.canonical({**entry.envelope, "seq": seq, "time": time})
         previous = chain.record_hash(previous, envelope, (part[:2] for part in entry.parts))
-        db.execute("INSERT INTO records (seq, envelope, hash) VALUES (?, ?, ?)", (seq, envelope, previous))
-        db.executemany(
-            "INSERT INTO parts VALUES (?, ?, ?, ?, ?, ?)", [(seq, n, *part) for n, part in enumerate(entry.parts)]
-        )
+        records.append((seq, envelope, previous))
+        parts += [(seq, n, *part) for n, part in enumerate(entry.parts)]
+    _insert(db, "records (seq, envelope, hash)", records)
+    _insert(db, "parts", parts)
     return numbers
+
+
+def _insert(db: sqlite3.Connection, table: str, rows: Sequence[tuple[object, ...]]) -> None:
+    """Many rows a statement: `executemany` lets go of the interpreter's lock for each, and must wait to get it back."""
+    for first in range(0, len(rows), _ROWS_AT_ONCE):
+        some = rows[first : first + _ROWS_AT_ONCE]
+        values = ", ".join([f"({', '.join('?' * len(some[0]))})"] * len(some))
+        db.execute(f"INSERT INTO {table} VALUES {values}", [value for row in some for value in row])
 
 
 def _record(envelope: str, parts: Iterator[tuple[str, bytes | None]]) -> Record:

@@ -113,9 +113,22 @@ def test_every_part_of_a_very_long_line_can_be_reached(store, mirror):
     assert "wörd8000 " in mirror.call("ann", "grep", pattern="wörd8000").text
 
 
-def test_a_search_that_ran_out_of_time_is_not_no_matches(filled):
-    answer = filled.tool.call(local_caller(filled.config, "ann"), {"op": "grep", "pattern": "[xq]{9}"}, seconds=1e-9)
-    assert answer.truncated and "time ran out" in answer.text and "No matches" not in answer.text
+@pytest.mark.parametrize(
+    "call",
+    [
+        {"op": "grep", "pattern": "[xq]{9}"},
+        {"op": "grep", "pattern": "lot", "glob": "*.nothing"},
+        {"op": "glob", "pattern": "**/nothing"},
+        {"op": "ls", "depth": 9, "offset": 99},
+        {"op": "changes", "offset": 99},
+    ],
+)
+def test_a_walk_that_ran_out_of_time_does_not_look_like_one_that_found_nothing(filled, call):
+    since = {"since": filled.git("rev-parse", "main~").strip()} if call["op"] == "changes" else {}
+    caller = local_caller(filled.config, "ann")
+    assert filled.tool.call(caller, call | since, seconds=60).status == "empty"
+    answer = filled.tool.call(caller, call | since, seconds=1e-9)
+    assert answer.truncated and "time ran out" in answer.text and lines(answer) == []
 
 
 @pytest.mark.parametrize(
