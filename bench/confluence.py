@@ -82,14 +82,14 @@ def mirrored(folder: Path) -> tuple[int, int]:
 
 
 def export(config: dict[str, Any], folder: Path) -> Run:
-    """With the peer's defaults, under which it leaves out comments and permissions."""
+    """The peer at its fastest: without comments, and without the lock file that it rewrites after every page."""
     if not (PEER / "bin" / "cme").exists():
         subprocess.run([sys.executable, "-m", "venv", "--clear", str(PEER)], check=True)
         subprocess.run([str(PEER / "bin" / "python"), "-m", "pip", "install", "--quiet", PEER_RELEASE], check=True)
     source = config["sources"][0]
     settings = {
         "auth": {"confluence": {source["url"]: {"pat": source["token"]}}},
-        "export": {"output_path": "exported"},
+        "export": {"output_path": "exported", "skip_unchanged": False},
     }
     (folder / "peer.json").write_text(json.dumps(settings))
     command = [str(PEER / "bin" / "cme"), "spaces", f"{source['url']}/display/S0"]

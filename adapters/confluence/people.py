@@ -97,7 +97,7 @@ class People:
                     self._refused.append(group)
                 continue
             self.accounts.update((account.id, account) for account in accounts)
-            declared = [f"group:{ours}" for ours, theirs in self._settings.groups.items() if theirs == group]
+            declared = [f"group:{self._settings.groups[group]}"] if group in self._settings.groups else []
             active = [Subject("account", account.id) for account in accounts if account.active]
             yield self._members(Subject("group", group), active, declared)
 

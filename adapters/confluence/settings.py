@@ -43,7 +43,7 @@ class ConfluenceSettings(Settings):
     drop_macros: frozenset[Annotated[str, AfterValidator(str.lower)]] = frozenset()
 
     accounts: dict[_DirectoryId, str] = Field(default_factory=dict)  # directory user -> Confluence account
-    groups: dict[_DirectoryId, str] = Field(default_factory=dict)  # directory group -> Confluence group
+    groups: dict[str, _DirectoryId] = Field(default_factory=dict)  # Confluence group -> directory group
     match_email: bool = True
     product_groups: Annotated[tuple[str, ...], Field(min_length=1)] | None = None  # None: ask Confluence
     space_permissions: bool = True  # False: `readers` stands in for product access and space permission

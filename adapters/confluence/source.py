@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from adapters.confluence.check import check
 from adapters.confluence.client import Client, SignedOut
@@ -60,12 +60,17 @@ class ConfluenceSource:
             scans = (Scan(site, self._settings, self._id, pool, space) for space in spaces)
             subjects: set[Subject] = set()
             failed: set[str] = set()
-            yield from self._scan(scans, known, subjects, failed)
-
             committed = known.members()
-            if failed:  # their documents keep the old tags, whose groups must stay true
-                subjects.update(filter(None, map(subject_of, committed)))
+            earlier = set(filter(None, map(subject_of, committed)))
             people = People(site, self._settings, self._id, pool)
+            try:
+                yield from self._scan(scans, known, subjects, failed)
+            except SourceError:
+                with suppress(SourceError):  # the first error is the one to report
+                    yield from people.read(earlier)
+                raise
+            if failed:  # their documents keep the old tags, whose groups must stay true
+                subjects |= earlier
             unused = set(committed)
             for members in people.read(subjects):
                 unused.discard(members.principal)

@@ -87,7 +87,7 @@ def test_a_directory_group_counts_only_when_declared(wiki):
     wiki.page("ENG", "Open")
     wiki.mirror.sync()
     assert wiki.mirror.visible("zoe", [USERS]) == []
-    wiki.mirror.configure(groups={"staff": wiki.server.api.group_id(USERS)})
+    wiki.mirror.configure(groups={wiki.server.api.group_id(USERS): "staff"})
     wiki.mirror.sync()
     assert wiki.mirror.visible("zoe", ["staff"]) == ["wiki/ENG/Open.md"]
 

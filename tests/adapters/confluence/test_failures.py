@@ -2,6 +2,7 @@ import pytest
 
 from tests.servers.confluence.api import Reply
 from tests.servers.confluence.server import LOGIN_PAGE, TOKEN
+from tests.servers.confluence.site import USERS
 
 LISTING = r"/pages\?|content/page\?"
 
@@ -101,8 +102,9 @@ def test_a_failed_space_still_narrows_and_holds_no_other_back(wiki):
     assert (wiki.readers("Plan"), wiki.readers("Leave")) == ({"ann"}, {"ann", "bob", "eve"})
 
 
-def test_a_cycle_that_breaks_off_narrows_by_the_restrictions_read_so_far(synced):
-    synced.site.restrict(synced.pages[0], users=["ann"])
+def test_a_cycle_that_breaks_off_narrows_by_restrictions_read_so_far_and_by_groups(synced):
+    synced.site.restrict(synced.pages[0], users=["ann", "bob"])
+    synced.site.set_member(USERS, "bob", member=False)
     with synced.server.intercept(r"restrictions.*(cursor=|start=[1-9])", LOGIN_PAGE):
         assert synced.mirror.attempt().status.error
     assert (synced.readers("Page 0"), len(synced.mirror.visible("ann"))) == ({"ann"}, 5)
