@@ -87,7 +87,7 @@ class Catalogue:
                 try:
                     place = self._search(choices.get(key) or self._onedrive(key))
                 except SourceError as error:
-                    advice = "Check that it exists and that the app may read it, or take it out of the config."
+                    advice = "Check that it is a site or user that the app may read, or leave it out of the config."
                     place = replace(place, problem=f"Cannot list {key}. {error} {advice}")
             places[key] = place
         self._memory.places = places

@@ -2,13 +2,15 @@
 
 import time
 from collections.abc import Generator, Iterable, Iterator
+from concurrent.futures import Executor, Future
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from enum import StrEnum
+from itertools import chain
 
 from adapters.sharepoint.catalogue import Drive, is_due
 from adapters.sharepoint.grants import SitePrincipals
-from adapters.sharepoint.graph import Graph, Refused, segment
+from adapters.sharepoint.graph import Graph, Json, Refused, segment
 from adapters.sharepoint.items import FIELDS, has_own_scope
 from adapters.sharepoint.permissions import Permissions, lost_an_entry, withheld
 from adapters.sharepoint.round import Round
@@ -74,7 +76,7 @@ class DriveSync:
         self._graph = graph
         self._settings = settings
         self._mode = mode
-        self._drive = drive
+        self.drive = drive
         self._site = site
         self._known = known
         self._groups = groups
@@ -84,11 +86,26 @@ class DriveSync:
         key, cursor = repr((mode.value, drive)), known.cursor(drive.id)
         self.state = DriveState(**cursor) if cursor and cursor["key"] == key else DriveState(key)
         self.swept = is_due(self.state.swept_at, settings.permission_sweep)
+        self._comparison_due = not self.state.link or is_due(self.state.compared_at, settings.full_comparison)
+        self._first_page: tuple[Future[Json], Iterator[Json]] | None = None
+
+    def look_ahead(self, pool: Executor) -> None:
+        """Asks for the first page now, while earlier drives are still being worked on."""
+        pages = self._delta(complete=self._comparison_due)
+        self._first_page = pool.submit(next, pages), pages
+
+    def _delta(self, *, complete: bool) -> Iterator[Json]:
+        if self._first_page:
+            (first, rest), self._first_page = self._first_page, None
+            return chain([first.result()], rest)
+        start = f"/drives/{segment(self.drive.id)}/root/delta?$select={FIELDS}&$top=999"
+        headers = {"Prefer": _SHARING} if self._mode is Mode.SCOPES else {}
+        return self._graph.pages(start if complete else self.state.link, headers)
 
     def changes(self) -> Iterator[Event]:
-        complete = not self.state.link or is_due(self.state.compared_at, self._settings.full_comparison)
+        complete = self._comparison_due
         for _ in range(_RESTARTS):
-            round = Round(self._drive, self._known, complete=complete, every_item=self._mode is Mode.ITEMS)
+            round = Round(self.drive, self._known, complete=complete, every_item=self._mode is Mode.ITEMS)
             try:
                 finished = yield from self._run(round)
             except SourceError as error:
@@ -107,10 +124,8 @@ class DriveSync:
 
     def _run(self, round: Round) -> Generator[Event, None, bool]:
         """Returns False if only a complete listing will do."""
-        start = f"/drives/{segment(self._drive.id)}/root/delta?$select={FIELDS}&$top=999"
-        headers = {"Prefer": _SHARING} if self._mode is Mode.SCOPES else {}
         try:
-            for page in self._graph.pages(start if round.complete else self.state.link, headers):
+            for page in self._delta(complete=round.complete):
                 for entry in page["value"]:
                     yield from round.take(entry)
                 round.link = page.get("@odata.deltaLink", "")
@@ -143,7 +158,7 @@ class DriveSync:
     def _in_doubt(self, round: Round) -> Iterator[Item]:
         """Read after the last page, so that no text is newer than its ACL."""
         if not round.complete and self.swept:
-            yield from filter(None, (round.now(item.id) for item in known_scopes(self._known, self._drive.id)))
+            yield from filter(None, (round.now(item.id) for item in known_scopes(self._known, self.drive.id)))
         ids = {*round.held, *round.parents.values(), *self.state.unread}
         yield from filter(None, map(round.scope_of, ids))
 
@@ -160,14 +175,14 @@ class DriveSync:
             or lost_an_entry(item, old)
             or round.acl(item.id) != round.acl(item.id, old=True)
         }
-        for item in known_scopes(self._known, self._drive.id) if changed else ():
+        for item in known_scopes(self._known, self.drive.id) if changed else ():
             unread = item.id not in round.read and item.id not in round.removed
             if unread and any(folder.id in changed for folder in round.lineage(item.parent)):
                 yield item
 
     def _salvage(self, round: Round) -> None:
         """Reads permissions although the delta broke off, so that a broken delta holds back no revocation."""
-        scopes = {item.id: item for item in known_scopes(self._known, self._drive.id)} if self.swept else {}
+        scopes = {item.id: item for item in known_scopes(self._known, self.drive.id)} if self.swept else {}
         scopes |= {id: item for id, item in round.held.items() if has_own_scope(item.ref) and round.before(id)}
         with suppress(SourceError):  # the delta's own error is the one reported
             self._read(round, (item for id, item in scopes.items() if id not in round.removed))
@@ -188,8 +203,8 @@ class DriveSync:
         yield from round.held.values()
         state.link = round.link
         if round.complete:
-            yield from (Removed(self._drive.id, id) for id in self._reported - round.parents.keys())
-            yield Listed(self._drive.id)
+            yield from (Removed(self.drive.id, id) for id in self._reported - round.parents.keys())
+            yield Listed(self.drive.id)
             state.compared_at, state.missing_folders, self.swept = self._started, round.missing_folders(), True
         if self.swept:
             state.swept_at, state.groups, state.ignored = self._started, [], []
@@ -198,6 +213,6 @@ class DriveSync:
         state.ignored = sorted({*state.ignored, *permissions.ignored})
         if round.read or state.groups_refused:
             numbers = state.groups if state.groups_refused else permissions.site_groups
-            yield from self._groups.read(self._drive, self._site, numbers)
+            yield from self._groups.read(self.drive, self._site, numbers)
             principals = [self._site.admins, *map(self._site.group, numbers)]
             state.groups_refused = next(filter(None, map(self._groups.refusal, principals)), None)

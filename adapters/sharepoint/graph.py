@@ -108,7 +108,7 @@ class Graph:
         return (value for page in self.pages(path) for value in page["value"])
 
     def rest_values(self, site_url: str, path: str) -> Iterator[Json]:
-        url = f"{quote(site_url, safe=':/%')}/_api/web{path}"
+        url = f"{quote(site_url, safe=':/')}/_api/web{path}"
         return (value for page in self._pages(url, _REST, origin_of(url)) for value in page["value"])
 
     def batch(self, paths: Mapping[str, str]) -> Iterator[tuple[str, Json | SourceError]]:

@@ -28,6 +28,7 @@ class Round:
         self._every_item = every_item
         self._child_counts: dict[str, int] = {}  # of folders that are new to us
         self._filtered = () not in drive.folders
+        self._choice_moved = False
 
     def take(self, entry: Json) -> Iterator[Item | Removed]:
         """Gives what can be reported at once."""
@@ -91,6 +92,7 @@ class Round:
         """Keeps what is in a chosen folder, or on the way to one."""
         if not self._filtered:
             return
+        self._choice_moved = any((new.name, new.parent) != (old.name, old.parent) for new, old in self.known_folders())
         paths = {id: self.path(id) for id in self.held}
         for id, path in paths.items():
             is_folder = self.held[id].kind is Kind.FOLDER
@@ -106,10 +108,10 @@ class Round:
         return ["/".join(chosen) for chosen in self.drive.folders if self._filtered and chosen not in paths]
 
     def has_gaps(self) -> bool:
-        """Whether a folder came with children that were not listed: it was restored, or moved into the choice."""
+        """Whether the delta may have left files out: those of a folder that was restored, or moved into the choice."""
         listed = Counter(self.parents.values())
         if any(id in self.held and listed[id] < count for id, count in self._child_counts.items()):
             return True
         if self._filtered:
-            return any((item.name, item.parent) != (old.name, old.parent) for item, old in self.known_folders())
+            return self._choice_moved
         return any(parent and parent not in self.removed and not self.now(parent) for parent in listed)

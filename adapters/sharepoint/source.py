@@ -1,6 +1,8 @@
 """The source: the catalogue, then each drive as a scope that can fail alone."""
 
+from collections import deque
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 
 from adapters.sharepoint.catalogue import CATALOGUE, Catalogue, Drive
 from adapters.sharepoint.check import check
@@ -13,6 +15,7 @@ from adapters.sharepoint.settings import SharePointSettings
 from adapters.sharepoint.site_groups import REST_ADVICE, SiteGroups
 from mirror.errors import SourceError, UsageError
 from mirror.source import (
+    UNKNOWN_ACCESS,
     Context,
     Cursor,
     Event,
@@ -27,6 +30,7 @@ from mirror.source import (
     Scopes,
 )
 
+_DRIVES_AHEAD = 4
 _GONE = (404, 410)
 _SHUT = (403, 423, *_GONE)
 
@@ -50,14 +54,17 @@ class SharePointSource:
         states: dict[Drive, DriveState] = {}
         failures: dict[Drive, SourceError] = {}
         swept = False
-        for drive in catalogue.drives().values():
-            sync = DriveSync(self._graph, self._settings, mode, drive, self._site(drive), known, groups)
+        for sync in _looking_ahead(
+            DriveSync(self._graph, self._settings, mode, drive, self._site(drive), known, groups)
+            for drive in catalogue.drives().values()
+        ):
+            drive = sync.drive
             try:
                 yield from sync.changes()
             except SourceError as error:
                 failures[drive] = error
                 if _refused(error, _SHUT):
-                    yield from map(withheld, known_scopes(known, drive.id))
+                    yield from _withheld(known, drive.id)
                 continue
             yield Cursor(drive.id, sync.state.to_json())
             states[drive], swept = sync.state, swept or sync.swept
@@ -72,7 +79,7 @@ class SharePointSource:
         # A site that could not be listed may hold drives that the catalogue has not seen since it was last lost.
         strays = self._still_there(known.scopes() - {CATALOGUE, *drives}) if catalogue.problems() else []
         for scope in strays:
-            yield from map(withheld, known_scopes(known, scope))
+            yield from _withheld(known, scope)
             yield ScopeFailed(scope, "A library is withheld until every site can be listed.")
         yield Scopes(frozenset({CATALOGUE, *drives, *strays}))
         yield Cursor(CATALOGUE, catalogue.cursor)
@@ -107,6 +114,27 @@ class SharePointSource:
 
     def close(self) -> None:
         self._graph.close()
+
+
+def _looking_ahead(syncs: Iterator[DriveSync]) -> Iterator[DriveSync]:
+    """Most drives are quiet, so a cycle would otherwise be one round trip after another."""
+    waiting: deque[DriveSync] = deque()
+    with ThreadPoolExecutor(_DRIVES_AHEAD, "delta") as pool:
+        for sync in syncs:
+            sync.look_ahead(pool)
+            waiting.append(sync)
+            if len(waiting) > _DRIVES_AHEAD:
+                yield waiting.popleft()
+        while waiting:
+            yield waiting.popleft()
+
+
+def _withheld(known: Known, drive_id: str) -> Iterator[Item]:
+    """For a scope that is then reported as failed, so that its documents stay and admit nobody."""
+    if scopes := list(known_scopes(known, drive_id)):
+        return map(withheld, scopes)
+    # The sync state was lost, and only the documents are left to go by.
+    return (Item(scope=drive_id, id=id, name=id, access=UNKNOWN_ACCESS) for id in list(known.document_ids(drive_id)))
 
 
 def _refused(answer: object, statuses: tuple[int, ...]) -> bool:

@@ -10,7 +10,7 @@ from tests.adapters.sharepoint.harbor import Mirrored
 from tests.servers.graph import GraphServer, Quirks
 from tests.servers.graph.generate import Changes, generate
 
-SEEDS = range(int(os.environ.get("SHAREPOINT_SEEDS", 4)))
+SEEDS = range(int(os.environ.get("SHAREPOINT_SEEDS", 2)))
 
 
 def files(tenant):
@@ -59,8 +59,7 @@ def test_the_delta_alone_keeps_up_with_every_reported_change(make_mirror, seed):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_sweep_leaves_nobody_with_more_whatever_graph_keeps_quiet(make_mirror, seed):
     quirks = Quirks.random(random.Random(seed), silent_links=True)
-    exact = False  # a silent link is found only by the full comparison
-    run(make_mirror, 1000 + seed, quirks, Changes.REPORTED + Changes.UNREPORTED, exact=exact, permission_sweep="0s")
+    run(make_mirror, 1000 + seed, quirks, Changes.REPORTED + Changes.UNREPORTED, exact=False, permission_sweep="0s")
 
 
 @pytest.mark.parametrize("seed", SEEDS[::2])

@@ -1,6 +1,7 @@
 """Ways in which other connectors have leaked or lost documents."""
 
 import logging
+import struct
 
 import pytest
 
@@ -165,8 +166,23 @@ def test_15_failed_batch_entry_is_retried_or_withheld(harbor, server):
     assert (harbor.sees(harbor.ann), harbor.sees(harbor.bob)) == ({"open", "throttled", "refused"}, {"open"})
 
 
+def ole_container(stream):
+    """The smallest compound file: a header, an allocation table, and a directory with one empty stream."""
+    free, end = 0xFFFFFFFF, 0xFFFFFFFE
+
+    def entry(name, kind, child):
+        return struct.pack(
+            "<64sHBB3I36xI8x", name.encode("utf-16-le"), 2 * len(name) + 2, kind, 1, free, free, child, end
+        )
+
+    fields = struct.pack("<16x5H6x10I", 62, 3, 0xFFFE, 9, 6, 0, 1, 1, 0, 4096, end, 0, end, 0, 0)
+    header = (bytes.fromhex("d0cf11e0a1b11ae1") + fields).ljust(512, b"\xff")
+    table = struct.pack("<2I", 0xFFFFFFFD, end).ljust(512, b"\xff")
+    return header + table + (entry("Root Entry", 5, 1) + entry(stream, 2, free)).ljust(512, b"\0")
+
+
 def test_16_download_that_differs_from_its_hash_is_taken_once_and_an_encrypted_one_says_so(harbor, server):
-    encrypted = bytes.fromhex("d0cf11e0a1b11ae1") + bytes(504) + "EncryptedPackage".encode("utf-16-le")
+    encrypted = ole_container("EncryptedPackage")
     harbor.drive.write("plan.txt", "as uploaded", served=b"as SharePoint rewrote it")
     harbor.drive.write("labelled.xlsx", "as uploaded", served=encrypted)
     protected = harbor.drive.write("protected.txt", "as uploaded")
@@ -206,7 +222,7 @@ def test_18_locked_site_is_reported_and_kept_while_the_others_sync(harbor, serve
         harbor.mirror.forget_state()
     assert any(f"answered {status}" in problem for problem in harbor.attempt().problems)
     assert harbor.documents().keys() == {"kept", "new"}
-    assert harbor.sees(harbor.ann) == ({"kept", "new"} if state_lost else {"new"})
+    assert harbor.sees(harbor.ann) == {"new"}
     locked.status = None
     harbor.sync()
     assert server.counts["content"] == 0
