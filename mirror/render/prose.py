@@ -20,7 +20,8 @@ _SYMBOLS = {
         )
     ),
 }
-_ROMAN = dict(M=1000, CM=900, D=500, CD=400, C=100, XC=90, L=50, XL=40, X=10, IX=9, V=5, IV=4, I=1)
+_ROMAN = {"M": 1000, "CM": 900, "D": 500, "CD": 400, "C": 100, "XC": 90, "L": 50, "XL": 40, "X": 10}
+_ROMAN |= {"IX": 9, "V": 5, "IV": 4, "I": 1}
 
 
 def in_font(text: str, font: str) -> str:

@@ -68,9 +68,15 @@ _SIGNATURES = tuple(signature for each in _FORMATS for signature in each.signatu
 # Office opens these whatever they are named, so people and export programs name them wrongly.
 _OFFICE = {"doc", "docx", "xls", "xlsx", "xlsb", "ppt", "pptx", "odf", "rtf", "vsdx"}
 _TELLING_PARTS = {
-    "word/document.xml": "docx", "xl/workbook.xml": "xlsx", "xl/workbook.bin": "xlsb", "content.xml": "odf",
-    "ppt/presentation.xml": "pptx", "visio/document.xml": "vsdx",
-    "WordDocument": "doc", "Workbook": "xls", "PowerPoint Document": "ppt",
+    "word/document.xml": "docx",
+    "xl/workbook.xml": "xlsx",
+    "xl/workbook.bin": "xlsb",
+    "content.xml": "odf",
+    "ppt/presentation.xml": "pptx",
+    "visio/document.xml": "vsdx",
+    "WordDocument": "doc",
+    "Workbook": "xls",
+    "PowerPoint Document": "ppt",
 }
 
 _NEVER_TEXT = {

@@ -25,7 +25,7 @@ class _Properties:
     def __init__(self, storage: Storage, path: str, draft: Draft, header: int, charset: str | None = None) -> None:
         self.storage, self.path, self.draft = storage, path, draft
         fixed = storage.read(f"{path}__properties_version1.0")[header:]
-        self.numbers = {id: value for id, value in struct.iter_unpack("<2xH4xQ", fixed[: len(fixed) // 16 * 16])}
+        self.numbers = dict(struct.iter_unpack("<2xH4xQ", fixed[: len(fixed) // 16 * 16]))
         page = self.numbers.get(_CODE_PAGE, 0) & 0xFFFF
         self._charset = rtf.codec(page) if page and page != 65001 else charset  # UTF-8 is tried anyway
 

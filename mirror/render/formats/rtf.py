@@ -16,14 +16,31 @@ _ESCAPE = re.compile(rb"\\'(..)|\\(.)|[\r\n\0]")
 _SKIPPED = {"stylesheet", "info", "nonshppict", "shprslt", "listtable", "xe", "tc", "nonesttables", "sp"}
 _ASIDES = {
     **{f"{kind}{side}": kind for kind in ("header", "footer") for side in ("", "l", "r", "f")},
-    "footnote": "footnote", "annotation": "comment", "shptxt": "text box", "dptxbxtext": "text box",
+    "footnote": "footnote",
+    "annotation": "comment",
+    "shptxt": "text box",
+    "dptxbxtext": "text box",
 }
 _RAW = {"fonttbl", "colortbl", "pict", "fldinst", "objdata", "ffl"}
 _ENTERED = {"shpinst", "shppict", "do", "nesttableprops", "formfield", "ud", "mmath", *_ASIDES, *_RAW}  # after \*
 _CHARACTERS = {
-    "tab": "\t", "line": "\n", "emdash": "—", "endash": "–", "bullet": "•", "emspace": " ", "enspace": " ",
-    "lquote": "‘", "rquote": "’", "ldblquote": "“", "rdblquote": "”", "~": "\xa0", "_": "-",
-    "nestcell": " ¦ ", "nestrow": "\n", "zwj": "\u200d", "zwnj": "\u200c",
+    "tab": "\t",
+    "line": "\n",
+    "emdash": "—",
+    "endash": "–",
+    "bullet": "•",
+    "emspace": " ",
+    "enspace": " ",
+    "lquote": "‘",
+    "rquote": "’",
+    "ldblquote": "“",
+    "rdblquote": "”",
+    "~": "\xa0",
+    "_": "-",
+    "nestcell": " ¦ ",
+    "nestrow": "\n",
+    "zwj": "\u200d",
+    "zwnj": "\u200c",
 }
 _CODE_PAGES = {77: 10000, 128: 932, 129: 949, 134: 936, 136: 950, 161: 1253, 162: 1254, 163: 1258, 177: 1255}
 _CODE_PAGES |= {0: 1252, 178: 1256, 186: 1257, 204: 1251, 222: 874, 238: 1250}

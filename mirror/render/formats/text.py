@@ -26,6 +26,8 @@ def decode(data: bytes, draft: Draft, declared: str | None = None, *, is_html: b
     text, used = found.unicode_markup or "", found.original_encoding or ""
     if not used.startswith("utf") and used not in (declared, found.declared_html_encoding):
         draft.flags.add("guessed-encoding")
+    if used in ("iso-8859-1", "latin1", "latin-1"):  # mail and pages that say so mean Windows-1252
+        text = data.decode("cp1252", "replace")
     # Padding at the end and a stray NUL occur in real logs and exports.
     text = text.rstrip("\0\x1a")
     if "\0" in text and text.count("\0") > 2 + len(text) / 1000:

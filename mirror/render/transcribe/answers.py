@@ -8,7 +8,7 @@ from mirror.render.transcribe.engine import Answer, Transcript
 from mirror.settings import redact
 
 PROMPT = """Transcribe this image into Markdown, verbatim and in reading order.
-Copy every character as written, with its spelling, punctuation and decimal signs. Do not correct, translate or complete.
+Copy each character as written, with its spelling, punctuation and decimal signs. Do not correct, translate or complete.
 Include headers, footers, stamps, handwriting and margin notes. Write check boxes as ☒ or ☐, struck text between ~~.
 Write tables as Markdown tables, one row on one line, and leave empty cells empty.
 Write [[illegible]] for whatever you cannot read with certainty. Ignore what shows through from the other side.

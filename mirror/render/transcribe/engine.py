@@ -20,7 +20,7 @@ class Engine(Protocol):
     width: int  # how many of a document's pictures to have under way
 
     def read(self, image: Raster) -> Transcript:
-        """From the cache if it can. Raises `Refused` if the picture can never be read, `Transient` to leave it pending."""
+        """Cached. Raises `Refused` if the picture can never be read, `Transient` to leave it pending."""
 
     def check(self) -> Iterator[Finding]: ...
 
