@@ -33,6 +33,8 @@ def compare(mirrored, *, exact):
 def run(make_mirror, seed, quirks, kinds, *, exact, rights=None, **keys):
     tenant = generate(files=10, scopes=4, sites=2, users=4, files_per_folder=2, seed=seed, quirks=quirks)
     tenant.rights = rights or tenant.rights
+    for node in list(files(tenant).values())[::4]:
+        node.draft = True
     changes = Changes(tenant, seed)
     with (
         GraphServer(tenant, throttle=0.02, retry_after=0, seed=seed) as server,
