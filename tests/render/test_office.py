@@ -168,7 +168,8 @@ def test_faxes_deep_greys_and_transparency_keep_their_ink():
 def test_limits_on_pages_pictures_and_text(render):
     with pymupdf.open() as pdf:
         pdf.new_page()
-        pdf.select([0] * (limits.PAGES + 1))
+        while pdf.page_count <= limits.PAGES:
+            pdf.insert_pdf(pymupdf.open(stream=pdf.tobytes()), to_page=limits.PAGES - pdf.page_count)
         assert "limit of 5,000" in render(pdf.tobytes(), "pdf").reason
     assert "limit of 5,000,000 cells" in render((b"," * 9999 + b"\n") * 501, "csv").reason
     draft = Draft()

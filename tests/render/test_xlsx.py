@@ -105,4 +105,4 @@ def test_a_chart_sheet_gives_its_title(render):
     chart.title = "Defects by month"
     chart.add_data(Reference(workbook.active, 1, 1, 2, 1))
     workbook.create_chartsheet("Chart").add_chart(chart)
-    assert render(saved(workbook), "xlsx").body.endswith("⟦sheet Chart⟧\n\n⟦shapes and charts⟧\n- Defects by month\n")
+    assert render(saved(workbook), "xlsx").body.endswith("⟦sheet Chart⟧\n\n⟦chart⟧\nDefects by month\n⟦/chart⟧\n")

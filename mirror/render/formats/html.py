@@ -67,7 +67,7 @@ class _Page:
         # The parser drops what follows these, and a browser shows it.
         source = re.sub(r"</(?:html|body)\s*>", "", source, flags=re.IGNORECASE)
         root = etree.fromstring(f"{source}<p></p>".encode(errors="replace"), parser)
-        if any(entry.level_name == "FATAL" for entry in parser.error_log):  # type: ignore[attr-defined]
+        if any(entry.level_name == "FATAL" for entry in parser.error_log):
             raise Refused("The page is nested more deeply than can be read; save it as PDF.")
         for sheet in root.iter("style"):
             plain = re.sub(r"/\*.*?(?:\*/|$)|@media[^{]*+\{(?:[^{}]*+\{[^{}]*+\})*+", "", sheet.text or "", flags=re.S)

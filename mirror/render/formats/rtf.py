@@ -13,7 +13,7 @@ from mirror.render.prose import TINY, WHITE, blends, enclosed, heading, in_font,
 
 _TOKEN = re.compile(rb"\\([a-zA-Z]{1,32})(-?\d{1,10})? ?|((?:\\'[0-9a-fA-F]{2}|\\[\\{}]|[^\\{}])++)|\\?(.)", re.DOTALL)
 _ESCAPE = re.compile(rb"\\'(..)|\\(.)|[\r\n\0]")
-_SKIPPED = {"stylesheet", "info", "nonshppict", "shprslt", "listtable", "xe", "tc", "nonesttables", "sp"}
+_SKIPPED = {"stylesheet", "info", "nonshppict", "shprslt", "listtable", "xe", "tc", "nonesttables"}
 _ASIDES = {
     **{f"{kind}{side}": kind for kind in ("header", "footer") for side in ("", "l", "r", "f")},
     "footnote": "footnote",
@@ -21,7 +21,7 @@ _ASIDES = {
     "shptxt": "text box",
     "dptxbxtext": "text box",
 }
-_RAW = {"fonttbl", "colortbl", "pict", "fldinst", "objdata", "ffl"}
+_RAW = {"fonttbl", "colortbl", "pict", "fldinst", "objdata", "ffl", "sp"}
 _ENTERED = {"shpinst", "shppict", "do", "nesttableprops", "formfield", "ud", "mmath", *_ASIDES, *_RAW}  # after \*
 _CHARACTERS = {
     "tab": "\t",
@@ -209,6 +209,8 @@ class _Reader:
             self.pictures.append(bytes.fromhex(digits[: len(digits) // 2 * 2]))
         elif group.destination == "objdata":
             self.problems.append("Embedded files are not read; save the document as DOCX.")
+        elif group.destination == "sp" and group.raw.startswith(b"gtextUNICODE"):  # WordArt and watermarks
+            outer.write(f"\n{group.raw[12:].decode(codec(self._settings['ansicpg']), 'replace')}\n")
         elif group.destination == "ffl":
             self.asides["choices"].append(group.raw.decode(codec(self._settings["ansicpg"]), "replace"))
         elif group.destination == "fldinst":

@@ -8,7 +8,8 @@ from mirror.render.draft import Draft, Refused
 _SHORT = 2048
 _UNLIKELY = [
     *(f"cp{page}" for page in (37, 437, 720, 737, 775, *range(850, 870), 1006, 1125, 1250, 1257, 1258)),
-    *(f"iso8859_{part}" for part in range(2, 17)),
+    *(f"windows-{page}" for page in (1250, 1257, 1258)),
+    *(f"{name}{part}" for name in ("iso8859_", "iso-8859-") for part in range(2, 17)),
     *("mac_latin2", "mac_iceland", "mac_roman", "mac_greek", "hp_roman8", "johab", "utf_16_be", "utf_16_le"),
 ]
 

@@ -21,7 +21,7 @@ REFUSED = "was refused or blocked"
 
 _DESCRIPTION = re.compile(r"\[\[description\]\](.*?)(?:\[\[/description\]\]|\Z)", re.DOTALL)
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
-_NOT_COPIED = re.compile("⟦description by the model⟧.*?⟦/description⟧", re.DOTALL)
+_NOT_COPIED = re.compile("⟦description by the model⟧.*?⟦/description⟧|&#x[0-9A-F]{4};", re.DOTALL)
 
 
 def fault_of(answer: Answer) -> str | None:

@@ -17,7 +17,7 @@ def value(parent: Element | None, path: str) -> str:
 
 def look_of(properties: Element | None) -> Look:
     """The settings of a `rPr`, `pPr`, `tcPr` or `tblPr`. A switch that is off is empty."""
-    look = {}
+    look: Look = {}
     for each in () if properties is None else properties:
         name = local(each)
         if name == "numPr":
