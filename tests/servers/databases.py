@@ -118,12 +118,16 @@ class _Server:
         self._process.wait()
 
     def database(self):
-        name = f"plant{next(self._numbers)}"
+        name = self._last_database = f"plant{next(self._numbers)}"
         with closing(self.connect()) as admin:
             for statement in self.creation:
                 admin.execute(statement.format(name=name))
         reader = f"{self.address()};Database={name};Uid=reader;Pwd={PASSWORD}"
         return Database(self.engine, reader, lambda: self.connect(name))
+
+    def drop_last_database(self):
+        with closing(self.connect()) as admin:
+            admin.execute(f"DROP DATABASE {self._last_database}")
 
     def address(self):
         return f"Driver={{{self.driver}}};Server=127.0.0.1;Port={self.port}"
@@ -217,6 +221,11 @@ def shared(request, engine):
 
 def empty_database(request, engine, folder):
     """For one test."""
-    database = sqlite(folder / "plant.db") if engine == "sqlite" else shared(request, engine).database()
+    if engine == "sqlite":
+        database = sqlite(folder / "plant.db")
+    else:
+        server = shared(request, engine)
+        database = server.database()
+        request.addfinalizer(server.drop_last_database)  # before its files reach the disk
     request.addfinalizer(database.close)
     return database
