@@ -29,7 +29,7 @@ class Flow:
 
     def end_cell(self) -> None:
         self.end_paragraph(in_table=True)
-        self._row.append("\n".join(filter(None, self._cell)))
+        self._row.append("\n".join(self._cell))
         self._cell = []
 
     def end_row(self) -> None:

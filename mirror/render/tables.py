@@ -54,9 +54,16 @@ def grid(rows: Sequence[Sequence[str]], *, nested: bool = False) -> str:
     columns = sorted({at for row in rows for at, cell in enumerate(row) if cell.strip() not in blanks})
     if len(rows) * len(columns) > limits.CELLS:
         raise Refused(f"A table has more than the limit of {limits.CELLS:,} cells.")
-    rows = [[row[at].strip() if at < len(row) else "" for at in columns] for row in rows]
+    rows = [[row[at].rstrip() if at < len(row) else "" for at in columns] for row in rows]
     if len(columns) < 2:
-        return "\n\n".join(row[0] for row in rows)
+        return "\n\n".join(row[0].strip() for row in rows)
     if nested:
         return "\n".join(" ¦ ".join(" ".join(cell.split()) for cell in row) for row in rows)
-    return table([[cell.replace("\n\n", "\n") for cell in row] for row in rows])
+    return table([_stacked(row) for row in rows])
+
+
+def _stacked(row: list[str]) -> list[str]:
+    """Where several cells hold a stack of lines, empty lines keep a label level with its figure."""
+    if sum("\n" in cell.strip() for cell in row) > 1:
+        return [cell.replace("\n", "<br>") for cell in row]
+    return ["\n".join(filter(None, cell.split("\n"))) for cell in row]

@@ -60,6 +60,15 @@ def test_word_under_any_office_name(render, extension):
     ]
 
 
+def test_stacked_labels_stay_level_with_their_figures(render):
+    document = docx.Document()
+    for cell, lines_in in zip(document.add_table(1, 2).rows[0].cells, (["Gross", "Tax"], ["17", "3"]), strict=True):
+        cell.text = "€" if lines_in[0] == "17" else ""
+        for line in lines_in:
+            cell.add_paragraph(line)
+    assert lines(render(saved(document), "docx"))[0] == "| <br>Gross<br>Tax | €<br>17<br>3 |"
+
+
 def test_white_text_on_a_slide_is_hidden_only_on_white(render):
     deck = pptx.Presentation()
     for paper in (255, 0):

@@ -203,7 +203,7 @@ class _Page:
             lines = ([cell for cell in row if cell and cell not in blanks] for row in rows)
             body = "\n\n".join(("\n\n" if "\n" in "".join(line) else " ¦ ").join(line) for line in lines)
         else:
-            body = grid(rows, nested=look.in_table)
+            body = grid([[cell.replace("\n\n", "\n") for cell in row] for row in rows], nested=look.in_table)
         return f"{''.join(stray)}\n\n{body}"
 
 

@@ -76,7 +76,7 @@ class Story:
             cells = [""] * min(int(row_look.get("gridBefore") or 0), 63)
             for cell in _within(row, ("tc",)):
                 look = look_of(cell.find("{*}tcPr"))
-                text = "\n".join(filter(None, self._blocks(cell, paper_under(look, paper), nested=True)))
+                text = "\n".join(self._blocks(cell, paper_under(look, paper), nested=True)).rstrip()
                 if look.get("vMerge", "restart") != "restart":
                     text = text or merged("up")
                 cells += [text] + [merged("left")] * (min(int(look.get("gridSpan") or 1), 63) - 1)

@@ -118,7 +118,8 @@ class Reader:
         for cell in row:
             if local(cell) == "table-cell":
                 spanned = len(cells) + int(attribute(cell, "number-columns-spanned") or 1)
-                cells += [self.text(cell, paper, self.look(cell))] * min(repeats(cell, "columns"), 1024)
+                text = "\n".join(self.blocks(cell, paper, self.look(cell), nested=True))
+                cells += [text] * min(repeats(cell, "columns"), 1024)
             elif local(cell) == "covered-table-cell":
                 cells += [merged("left" if len(cells) < spanned else "up")] * min(repeats(cell, "columns"), 1024)
         return cells
