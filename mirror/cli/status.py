@@ -8,8 +8,9 @@ import click
 from mirror import clock
 from mirror.cli.shared import json_option, load, open_store, print_json, say, table
 from mirror.config import SourceConfig
-from mirror.read.freshness import is_stale, is_withheld
+from mirror.errors import StoreError
 from mirror.render import usage
+from mirror.serve.health import HEALTHY, condition
 from mirror.store.layout import DataDir
 from mirror.store.status import read_status
 
@@ -24,32 +25,32 @@ def status(ctx: click.Context, as_json: bool) -> None:
     """Show each source's freshness, backlog and failures. Exits with 3 if one needs attention."""
     config = load()
     data = DataDir(config.data_dir)
-    commit = open_store(config).repo.head() if data.repo.exists() else None
+    commit = problem = None
+    # Asked afresh, since a cycle cannot note in its status that the disk is full.
+    if data.repo.exists():
+        store = open_store(config)
+        commit = store.repo.head()
+        try:
+            store.check()
+        except StoreError as error:
+            problem = str(error)
     sources = [_describe(source, data) for source in config.sources]
     if as_json:
         times = [{key: source[key] and clock.iso(source[key]) for key in _TIMES} for source in sources]
-        print_json({"commit": commit, "sources": [each | iso for each, iso in zip(sources, times, strict=True)]})
+        described = [each | iso for each, iso in zip(sources, times, strict=True)]
+        print_json({"commit": commit, "problem": problem, "sources": described})
     else:
-        _print(sources, commit)
-    ctx.exit(3 if any(source["state"] not in ("ok", "loading") for source in sources) else 0)
+        _print(sources, commit, problem)
+    ctx.exit(3 if problem or any(source["state"] not in HEALTHY for source in sources) else 0)
 
 
 def _describe(source: SourceConfig, data: DataDir) -> dict[str, Any]:
-    found, now = read_status(data, source.id), clock.now()
-    states = {
-        "never synced": found.last_attempt is None,
-        "withheld": is_withheld(source, found, now),
-        "failed": found.error is not None,
-        "attention": found.needs_attention,
-        "stale": is_stale(source, found, now),
-        "loading": found.pending > 0,
-    }
-    state = next((name for name, applies in states.items() if applies), "ok")
-    transcribed = usage(data.root, source.id)
+    found = read_status(data, source.id)
+    state, transcribed = condition(source, found), usage(data.root, source.id)
     return {"id": source.id, "type": source.type, "state": state, **asdict(found), "transcribed": transcribed}
 
 
-def _print(sources: list[dict[str, Any]], commit: str | None) -> None:
+def _print(sources: list[dict[str, Any]], commit: str | None, problem: str | None) -> None:
     rows = [["SOURCE", "STATE", "SYNCED", "PERMISSIONS READ", *map(str.upper, _COUNTS), "TRANSCRIBED"]]
     for source in sources:
         spent = ", ".join(
@@ -61,6 +62,8 @@ def _print(sources: list[dict[str, Any]], commit: str | None) -> None:
     for source in sources:
         for line in filter(None, (source["error"], *source["problems"], *source["notices"])):
             say(f"{source['id']}: {line}")
+    if problem:
+        say(problem)
     if commit:
         say(f"Current commit: {commit}")
 

@@ -1,5 +1,6 @@
 """Prometheus metrics. No label holds a document's name or a caller."""
 
+import logging
 import time
 from collections.abc import Iterator
 
@@ -8,10 +9,14 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from mirror.config import Config
+from mirror.errors import MirrorError
 from mirror.read.requests import REQUESTS
 from mirror.render import usage
+from mirror.serve.health import HEALTHY, condition
 from mirror.store.layout import DataDir
 from mirror.store.status import read_status
+
+log = logging.getLogger(__name__)
 
 _AGES = {
     "mirror_last_success_age_seconds": (
@@ -26,7 +31,6 @@ _GAUGES = {
     "mirror_retrying_documents": ("retrying", "Documents whose last fetch failed."),
     "mirror_unreadable_documents": ("unreadable", "Placeholders for what cannot be turned into text."),
     "mirror_failed_cycles": ("failures", "Cycles in a row that failed."),
-    "mirror_needs_attention": ("needs_attention", "1 if `mirror status` has something for the operator."),
 }
 
 
@@ -52,8 +56,9 @@ class Metrics(Collector):
         self._seconds.labels(op if isinstance(op, str) and op in REQUESTS else "unknown", status).observe(seconds)
 
     def collect(self) -> Iterator[Metric]:
-        data = DataDir(self.config.data_dir)
-        statuses = {source.id: read_status(data, source.id) for source in self.config.sources}
+        config = self.config  # a reload may swap it meanwhile
+        data = DataDir(config.data_dir)
+        statuses = {source.id: read_status(data, source.id) for source in config.sources}
         for name, (field, text) in (_AGES | _GAUGES).items():
             gauge = GaugeMetricFamily(name, text, labels=["source"])
             for source_id, status in statuses.items():
@@ -62,15 +67,21 @@ class Metrics(Collector):
                     value = time.time() - value if value else float("inf")
                 gauge.add_metric([source_id], float(value))
             yield gauge
+        attention = GaugeMetricFamily("mirror_needs_attention", "1 if `mirror status` says so.", labels=["source"])
         throttled = CounterMetricFamily(
             "mirror_throttled", "Times that the source asked us to wait.", labels=["source"]
         )
         spent = CounterMetricFamily("mirror_transcribed", "Pages and tokens transcribed.", labels=["source", "unit"])
         for source_id, status in statuses.items():
+            attention.add_metric([source_id], int(condition(config.source(source_id), status) not in HEALTHY))
             throttled.add_metric([source_id], status.throttled)
-            for unit, count in ({"pages": 0} | usage(data.root, source_id)).items():
-                spent.add_metric([source_id, unit], count)
-        yield from (throttled, spent)
+            try:
+                for unit, count in ({"pages": 0} | usage(data.root, source_id)).items():
+                    spent.add_metric([source_id, unit], count)
+            except MirrorError as error:
+                log.error("The metrics lack what source %s has transcribed: %s", source_id, error)
+        yield from (attention, throttled, spent)
+        yield GaugeMetricFamily("mirror_disk_free_bytes", "Room left in the data folder.", data.free_bytes())
 
     def exposition(self) -> bytes:
         return generate_latest(self._registry)
