@@ -3,6 +3,7 @@
 import json
 import logging
 import sys
+import threading
 
 from mirror import clock
 from mirror.settings import redact
@@ -29,3 +30,10 @@ def log_as_json() -> None:
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.getLogger("mirror").setLevel(logging.INFO)
     logging.captureWarnings(True)
+    # Python would print these itself, with no secret taken out.
+    sys.excepthook = lambda _, error, __: _log_crash(error)
+    threading.excepthook = lambda crash: _log_crash(crash.exc_value)
+
+
+def _log_crash(error: BaseException | None) -> None:
+    logging.getLogger("mirror").critical("Unexpected %s. Please report it.", type(error).__name__, exc_info=error)

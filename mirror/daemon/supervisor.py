@@ -22,9 +22,11 @@ from mirror.store.status import read_status, record_failure
 
 log = logging.getLogger(__name__)
 
-ALIVE, DONE, FAILED = b".", b"+", b"-"
+ALIVE, DONE, FAILED, BUSY = b".", b"+", b"-", b"~"
 STOP_SECONDS = 2  # for a worker to commit what is done; being killed after that is safe too
 
+_START_SECONDS = 60
+_BUSY_WAIT = 1
 _FIRST_BACK_OFF = 2
 _LONGEST_BACK_OFF = 600
 
@@ -33,9 +35,10 @@ class Supervisor:
     def __init__(self, source: SourceConfig, data: DataDir, config_path: Path, config: bytes) -> None:
         self._source = source
         self._data = data
-        # The config as it was accepted: the file may have been edited since.
-        self._start = json.dumps({"source": source.id, "path": str(config_path.absolute()), "config": config.hex()})
+        self._config_path = config_path.absolute()
+        self._config = config  # as it was accepted: the file may have been edited since
         self._due = threading.Event()
+        self._renewed = threading.Event()
         self._stopping = threading.Event()
         self._process: subprocess.Popen[bytes] | None = None
         self.thread = threading.Thread(target=self._loop, name=f"source-{source.id}", daemon=True)
@@ -44,38 +47,53 @@ class Supervisor:
         """Ticks during a run become one further run."""
         self._due.set()
 
+    def renew(self, config: bytes) -> None:
+        """Lets a run finish. The next follows at once, in a new process that looks its secrets up again."""
+        self._config = config
+        self._renewed.set()
+        self._due.set()
+
     def stop(self) -> None:
         """Join `thread` to wait for it."""
         self._stopping.set()
-        self._due.set()
+        self.renew(self._config)
 
     def _loop(self) -> None:
         failures = 0
-        while not self._stopping.is_set():
+        while True:
             self._due.clear()
-            if self._sync():
+            if self._renewed.is_set():
+                self._renewed.clear()
+                self._end_worker(STOP_SECONDS)
                 failures = 0
-                if not self._stopping.is_set():
-                    self._due.wait()
+            if self._stopping.is_set():
+                return self._end_worker(STOP_SECONDS)
+            report = self._sync()
+            if report == DONE:
+                failures = 0
+                self._due.wait()
+            elif report == BUSY:
+                # The other process may be dying, or have an older config, so its run cannot stand for ours.
+                self._renewed.wait(_BUSY_WAIT)
             else:
-                self._stopping.wait(min(_FIRST_BACK_OFF * 2 ** min(failures, 16), _LONGEST_BACK_OFF))
+                self._renewed.wait(min(_FIRST_BACK_OFF * 2 ** min(failures, 16), _LONGEST_BACK_OFF))
                 failures += 1
-        self._end_worker(STOP_SECONDS)
 
-    def _sync(self) -> bool:
+    def _sync(self) -> bytes:
         try:
             if self._process is not None and self._process.poll() is not None:
                 self._end_worker(0)
+            head_start = 0 if self._process else _START_SECONDS
             worker = self._process = self._process or self._new_worker()
             assert worker.stdin and worker.stdout
             worker.stdin.write(b"\n")
             with selectors.DefaultSelector() as selector:
                 selector.register(worker.stdout, selectors.EVENT_READ)
-                heard = time.monotonic()
+                heard = time.monotonic() + head_start
                 while not self._stopping.is_set():
                     if selector.select(0.2):
-                        if (report := worker.stdout.read(1)) in (DONE, FAILED):
-                            return report == DONE
+                        if (report := worker.stdout.read(1)) in (DONE, FAILED, BUSY):
+                            return report
                         if not report:
                             return self._fail(f"The sync process ended with status {worker.wait()}. See the log.")
                         heard = time.monotonic()
@@ -83,7 +101,7 @@ class Supervisor:
                         return self._fail("The sync made no progress within the source's `timeout`, and was ended.")
         except OSError as error:
             return self._fail(f"The sync process cannot be run: {error.strerror}.")
-        return True
+        return DONE
 
     def _new_worker(self) -> "subprocess.Popen[bytes]":
         worker = subprocess.Popen(
@@ -94,16 +112,17 @@ class Supervisor:
             start_new_session=True,
         )
         assert worker.stdin
-        worker.stdin.write(f"{self._start}\n".encode())
+        start = {"source": self._source.id, "path": str(self._config_path), "config": self._config.hex()}
+        worker.stdin.write(f"{json.dumps(start)}\n".encode())
         return worker
 
-    def _fail(self, message: str) -> bool:
+    def _fail(self, message: str) -> bytes:
         self._end_worker(0)
         log.error("%s", message, extra={"fields": {"source": self._source.id}})
         # Whoever holds the lock by now writes a newer status, and a disk that refuses the lock has been logged.
         with suppress(Busy, OSError), self._data.source_lock(self._source.id):
             record_failure(self._data, self._source.id, read_status(self._data, self._source.id), message)
-        return False
+        return FAILED
 
     def _end_worker(self, patience: float) -> None:
         if (worker := self._process) is None:
