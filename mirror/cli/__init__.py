@@ -27,6 +27,7 @@ _MODULES = {
     "changes": "reader",
     "mcp": "serve",
     "audit": "audit",
+    "erase": "proof",
 }
 
 

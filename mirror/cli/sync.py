@@ -10,6 +10,7 @@ from typing import Any
 
 import click
 
+from mirror.audit.erase.run import finish_erasure
 from mirror.cli.shared import json_option, load, open_store, print_json, say
 from mirror.config import SourceConfig
 from mirror.errors import Busy, UsageError
@@ -32,6 +33,7 @@ def sync(ctx: click.Context, source_ids: tuple[str, ...], full: bool, rerender: 
     if not sources:
         raise UsageError("The config has no sources. Add one under `sources`.")
     store = open_store(config, create=True)
+    finish_erasure(config, store)
     renderer = ctx.with_resource(closing(Renderer(config.render, config.data_dir)))
 
     def run(source: SourceConfig) -> Outcome:

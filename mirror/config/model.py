@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, ConfigDict, Field, PrivateAttr, field_validator
 
+from mirror.config.audit import AuditSettings
 from mirror.config.render import RenderSettings, TranscribeSettings
 from mirror.config.schedule import Schedule, TimeZone
 from mirror.config.server import AuthSettings, ServerSettings
@@ -77,6 +78,7 @@ class Config(Settings):
     transcribe: TranscribeSettings = Field(default_factory=TranscribeSettings)
     sources: tuple[SourceConfig, ...] = ()
     directory: DirectoryConfig | None = None
+    audit: AuditSettings = Field(default={}, validate_default=True)
     server: ServerSettings = Field(default_factory=ServerSettings)
     auth: AuthSettings = Field(default_factory=AuthSettings)
 

@@ -3,11 +3,14 @@
 import logging
 import queue
 import signal
+from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from apscheduler.jobstores.base import JobLookupError
 from apscheduler.schedulers.background import BackgroundScheduler
 
+from mirror.audit.checkpoint import write_checkpoint
 from mirror.config import Config
 from mirror.config.load import parse_config, read_config
 from mirror.daemon import systemd
@@ -21,6 +24,8 @@ from mirror.store.record import Store
 
 log = logging.getLogger(__name__)
 
+_CHECKPOINTS = "*checkpoints"  # the job's id, which no source can have
+
 
 class Service:
     def __init__(self, config_path: Path, *, syncs: bool, serves: bool) -> None:
@@ -30,7 +35,7 @@ class Service:
         self._content = read_config(config_path)
         self._config = parse_config(self._content, config_path)
         self._app: App | None = None
-        self._supervisors: list[Supervisor] = []
+        self._supervisors: dict[str, Supervisor] = {}
         self._scheduler = BackgroundScheduler(timezone="UTC", job_defaults={"misfire_grace_time": None})
         self._signals: queue.SimpleQueue[int] = queue.SimpleQueue()
 
@@ -45,13 +50,14 @@ class Service:
                 running.enter_context(self._store.data.lock("daemon", busy="This mirror is already run"))
             self._app = App(self._config, self._store) if self._serves else None
             server = Server(self._app, self._config.server) if self._app else None
-            running.callback(self._join_sources)
+            running.callback(lambda: _join(self._supervisors.values()))
             if server:
                 running.enter_context(server.running())
             self._scheduler.start()
             running.callback(self._scheduler.shutdown, wait=False)
-            running.callback(self._stop_sources)
+            running.callback(lambda: _stop(self._supervisors.values()))
             self._start_sources()
+            self._schedule_checkpoints()
             systemd.notify("READY=1")
             self._watch(server)
             systemd.notify("STOPPING=1")
@@ -65,8 +71,9 @@ class Service:
                 if self._signals.get(timeout=min(watchdog or 3, 3) / 3) != signal.SIGHUP:
                     return
                 self._reload()
-            if not all(supervisor.thread.is_alive() for supervisor in self._supervisors):
+            if not all(supervisor.thread.is_alive() for supervisor in self._supervisors.values()):
                 raise MirrorError("A source's supervisor has died, so the daemon ends to be started again.")
+            self._store.repo.release_old_packs()
             if watchdog and (server is None or server.is_responsive(watchdog / 3)):
                 systemd.notify("WATCHDOG=1")
 
@@ -78,34 +85,63 @@ class Service:
                 raise UsageError("A new `data_dir`, `server.listen` or TLS file needs a restart.")
             if self._app:
                 self._app.reload(config)
-        except MirrorError as error:
-            log.error("The config was not reloaded, and the old one stays in force: %s", error)
+        except Exception as error:
+            unforeseen = not isinstance(error, MirrorError)
+            log.error("The config was not reloaded, and the old one stays in force: %s", error, exc_info=unforeseen)
             systemd.notify("STATUS=The last reload failed; the old config is in force.")
             return
+        # Any other source goes on with its run, which may be hours into a listing.
+        changed = [each for each in self._supervisors if _for_source(config, each) != _for_source(self._config, each)]
         self._content, self._config = content, config
-        self._stop_sources()
-        self._join_sources()
+        for source_id in changed:
+            self._scheduler.remove_job(source_id)
+        ended = [self._supervisors.pop(source_id) for source_id in changed]
+        _stop(ended)
+        _join(ended)
         self._start_sources()
+        self._schedule_checkpoints()
         log.info("The config was reloaded.")
         systemd.notify("STATUS=")
 
+    def _schedule_checkpoints(self) -> None:
+        with suppress(JobLookupError):
+            self._scheduler.remove_job(_CHECKPOINTS)
+        if self._syncs and (schedule := self._config.audit.checkpoint_schedule):
+            self._scheduler.add_job(self._checkpoint, trigger(schedule, self._config.timezone), id=_CHECKPOINTS)
+
+    def _checkpoint(self) -> None:
+        try:
+            if path := write_checkpoint(self._config, self._store):
+                log.info("Wrote the checkpoint %s.", path)
+        except (MirrorError, OSError) as error:
+            log.error("No checkpoint was written: %s", error)
+
     def _start_sources(self) -> None:
         """Each runs a first cycle at once."""
-        self._scheduler.remove_all_jobs()
-        self._supervisors = []
         for source in self._config.sources if self._syncs else ():
+            if supervisor := self._supervisors.get(source.id):
+                supervisor.renew(self._content)
+                continue
             supervisor = Supervisor(source, self._store.data, self._path, self._content)
             supervisor.thread.start()
-            self._supervisors.append(supervisor)
-            self._scheduler.add_job(supervisor.tick, trigger(source.schedule, self._config.timezone))
+            self._supervisors[source.id] = supervisor
+            self._scheduler.add_job(supervisor.tick, trigger(source.schedule, self._config.timezone), id=source.id)
 
-    def _stop_sources(self) -> None:
-        for supervisor in self._supervisors:
-            supervisor.stop()
 
-    def _join_sources(self) -> None:
-        for supervisor in self._supervisors:
-            supervisor.thread.join()
+def _stop(supervisors: Iterable[Supervisor]) -> None:
+    for supervisor in supervisors:
+        supervisor.stop()
+
+
+def _join(supervisors: Iterable[Supervisor]) -> None:
+    for supervisor in supervisors:
+        supervisor.thread.join()
+
+
+def _for_source(config: Config, source_id: str) -> dict[str, object]:
+    """The settings that a source's sync can depend on."""
+    own = [source for source in config.sources if source.id == source_id]
+    return {**dict(config), "sources": own, "server": None, "auth": None, "directory": None}
 
 
 def _fixed_at_start(config: Config) -> tuple[object, ...]:

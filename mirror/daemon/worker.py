@@ -15,10 +15,11 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+from mirror.audit.erase.run import finish_erasure
 from mirror.config.load import parse_config
 from mirror.daemon.logs import log_as_json
-from mirror.daemon.supervisor import ALIVE, DONE, FAILED, STOP_SECONDS
-from mirror.errors import Busy, MirrorError
+from mirror.daemon.supervisor import ALIVE, BUSY, DONE, FAILED, STOP_SECONDS
+from mirror.errors import Busy, MirrorError, Stopped
 from mirror.render import Renderer
 from mirror.store.record import Store
 from mirror.sync import Options, Outcome, SourceSync
@@ -47,17 +48,21 @@ class Worker:
             closing(SourceSync(config, source, store, renderer, self._stop)) as syncing,
         ):
             threading.Thread(target=self._report_life, args=(syncing,), daemon=True).start()
-            first = True
+            first, waiting = True, False
             while self._orders.get() and not self._stop.is_set():
                 started = time.monotonic()
                 try:
                     store.data.create()
+                    finish_erasure(config, store)
                     outcome = syncing.run(Options(retry_now=first), self._step)
                 except Busy as error:
-                    log.info("%s", error, extra={"fields": {"source": source.id}})
-                    self._report(DONE)
+                    if not waiting:
+                        log.info("%s", error, extra={"fields": {"source": source.id}})
+                    waiting = True
+                    self._report(BUSY)
                 else:
-                    first = False
+                    first = waiting = False
+                    store.repo.close()  # its readers would hold on to packs that others delete meanwhile
                     _log_run(source.id, outcome, time.monotonic() - started)
                     self._report(FAILED if outcome.error else DONE)
 
@@ -97,7 +102,9 @@ def _log_run(source_id: str, outcome: Outcome, seconds: float) -> None:
         "pending": status.pending,
         "problems": len(status.problems),
     }
-    if status.error:
+    if isinstance(outcome.error, Stopped):
+        log.info("The sync was stopped halfway.", extra={"fields": fields})
+    elif status.error:
         log.error("The sync failed: %s", status.error, extra={"fields": fields})
     elif status.problems:
         log.warning("Synced, with problems that `mirror status` shows.", extra={"fields": fields})

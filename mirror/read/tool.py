@@ -101,7 +101,7 @@ class ReadTool:
         refusal: tuple[Status, str] | None,
     ) -> Callable[[], Answer]:
         """All of `call` but the wait for the log, which is in what it returns. Calls begun together share a flush."""
-        head, now = self._store.repo.head(), clock.now()
+        now, head = clock.now(), self._store.repo.head()  # in this order, so that the log can tell an overtaken call
         call = _Call(head, head, now, self._statuses.freshness(now), caller.principals, Deadline(seconds or None))
         if refusal:
             call.page.add(f"Error: {refusal[1]}")

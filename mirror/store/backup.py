@@ -24,6 +24,8 @@ def backup(store: Store, target: Path) -> str:
     copy, unfinished = DataDir(target), target / "repo.unfinished"
     copy.create()
     with store.data.packs_lock():
+        if store.data.erasing.exists():
+            raise StoreError("An erasure was interrupted. Run `mirror sync` to finish it, then back up.")
         for database in sorted(store.data.root.glob("*.db")):
             _copy_database(database, target / database.name)
         with store.data.commit_lock():

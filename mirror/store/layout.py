@@ -31,6 +31,7 @@ class DataDir:
         self.state = root / "state"
         self.cache = root / "cache"
         self.locks = root / "locks"
+        self.erasing = root / "erasing.json"  # the journal of an erasure that is not finished
 
     def create(self) -> None:
         try:
@@ -89,8 +90,12 @@ def flush(*paths: Path) -> None:
             os.close(descriptor)
 
 
-def write_atomically(path: Path, data: bytes) -> None:
+def write_atomically(path: Path, data: bytes, *, durable: bool = False) -> None:
     """The caller makes sure that nobody else writes `path` meanwhile."""
     unfinished = path.with_name(f"{path.name}.tmp")
     unfinished.write_bytes(data)
+    if durable:
+        flush(unfinished)
     unfinished.replace(path)
+    if durable:
+        flush(path.parent)

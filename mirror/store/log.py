@@ -19,6 +19,7 @@ from mirror.store import chain
 from mirror.store.chain import Record, Reference
 
 FORMAT = 1
+ERASURES = "run IS NULL AND op = 'erase'"  # for a WHERE on the records
 
 # The searchable columns are derived from the envelope, so they cannot disagree with what the chain covers.
 _SCHEMA = f"""
@@ -104,9 +105,11 @@ class AuditLog:
 
     def connect(self) -> sqlite3.Connection:
         """A connection of the caller's own. It never creates the file: a lost log must not start again in silence."""
+        # On an auditor's read-only copy SQLite cannot make the files that it shares a log through.
+        frozen = not os.access(self.path.parent, os.W_OK, effective_ids=True) and not Path(f"{self.path}-wal").exists()
         try:
             db = sqlite3.connect(
-                f"{self.path.absolute().as_uri()}?mode=rw",
+                f"{self.path.absolute().as_uri()}?{'mode=ro&immutable=1' if frozen else 'mode=rw'}",
                 uri=True,
                 timeout=30,
                 isolation_level=None,
@@ -147,6 +150,7 @@ class AuditLog:
             db = self._writer()
             db.execute("BEGIN IMMEDIATE")
             with db:
+                batch = _without_the_overtaken(db, batch)
                 numbers = write_entries(db, batch)
         except (sqlite3.Error, OSError, StoreError) as error:
             self._disconnect()
@@ -199,6 +203,17 @@ class AuditLog:
     def close(self) -> None:
         with self._writing:
             self._disconnect()
+
+
+def _without_the_overtaken(db: sqlite3.Connection, batch: list[Entry]) -> list[Entry]:
+    """An answer that was made before an erasure and is logged after it would bring the erased text back."""
+    (erased,) = db.execute(f"SELECT max(time) FROM records WHERE {ERASURES}").fetchone()
+    if erased is None or erased > clock.now().strftime(clock.PRECISE):  # a clock set back must not stop all reads
+        return batch
+    for entry in batch:
+        if entry.envelope.get("asked", erased) < erased:
+            entry.error = StoreError("An erasure ran during this call, so it was dropped. Try again.")
+    return [entry for entry in batch if entry.error is None]
 
 
 def write_entries(db: sqlite3.Connection, entries: Sequence[Entry]) -> range:

@@ -19,6 +19,7 @@ from mirror.store.watched import Watched
 
 FORMAT = 1
 MAIN = "refs/heads/main"
+REPLACE = "refs/replace/"
 DROPPED_CONTENT = "Dropped-Content"  # the trailer of a commit before which its source is closed to readers
 
 _OLDEST_GIT = (2, 32)  # for `repack --geometric` and GIT_CONFIG_GLOBAL
@@ -43,6 +44,10 @@ class Change:
     new: str | None
 
 
+def _parse_packed_refs(data: bytes) -> dict[str, str]:
+    return {name: target for target, name in re.findall(r"^(\w{40}) (\S+)$", data.decode(), re.MULTILINE)}
+
+
 class Repo:
     """Safe to share between threads."""
 
@@ -63,6 +68,7 @@ class Repo:
             GIT_DEFAULT_HASH="sha1",
             GIT_DEFAULT_REF_FORMAT="files",
         )
+        self._packed = Watched(path / "packed-refs", _parse_packed_refs)
         self._main = Watched(path / MAIN, lambda data: data.decode().strip())
         self.commit = lru_cache(maxsize=50_000)(self._commit)
 
@@ -101,10 +107,12 @@ class Repo:
                 return value
         except FileNotFoundError:
             pass
-        if not (self.path / "packed-refs").exists():
-            return None
-        match = re.search(rf"^(\w{{40}}) {re.escape(name)}$", (self.path / "packed-refs").read_text(), re.MULTILINE)
-        return match[1] if match else None
+        return (self._packed.get() or {}).get(name)
+
+    def replacements(self) -> dict[str, str]:
+        """For each commit that an erasure rewrote, the one that stands for it."""
+        lines = self.run("for-each-ref", "--format=%(refname) %(objectname)", REPLACE).decode().splitlines()
+        return {name.removeprefix(REPLACE): target for name, target in map(str.split, lines)}
 
     def check_git(self) -> None:
         if (version := git.Git().version_info[:2]) < _OLDEST_GIT:
@@ -185,8 +193,11 @@ class Repo:
             commit_id = commit.parent
 
     def successor(self, commit_id: str) -> str:
-        """The commit that stands for this one since an erasure rewrote history; else itself."""
-        return self.ref(f"refs/replace/{commit_id}") or commit_id
+        """The commit that stands for this one since an erasure rewrote history; else itself. An id may be cut short."""
+        name = REPLACE + commit_id
+        if len(commit_id) < 40:
+            name = next((each for each in self._packed.get() or () if each.startswith(name)), name)
+        return self.ref(name) or commit_id
 
     def _commit(self, commit_id: str) -> Commit:
         head, _, message = self.read(commit_id).decode().partition("\n\n")

@@ -9,7 +9,7 @@ from typing import Any
 
 from mirror.errors import StoreError
 from mirror.store.layout import FORMAT_FILE, DataDir, flush, owned_by
-from mirror.store.repo import FORMAT, MAIN, Repo
+from mirror.store.repo import FORMAT, MAIN, Commit, Repo
 
 _SCRATCH = b"refs/mirror/scratch"
 _SETTINGS = {
@@ -40,27 +40,47 @@ class Import:
         self, parent: str | None, message: str, files: Iterable[tuple[str, str | None]], trees: Iterable[str] = ()
     ) -> str:
         """Ends the import. A file with no id is deleted; `trees` names those paths whose id is a folder's."""
-        text, folders = message.encode(), set(trees)
-        self._send(b"commit %b\nmark :1\n" % _SCRATCH)
-        self._send(b"committer knowledge-mirror <mirror@localhost> %d +0000\n" % time.time())
+        self._write_commit(1, parent, message, time.time(), files, set(trees))
+        return self._finish(1)[0]
+
+    def copy_commits(self, commits: Iterable[tuple[Commit, Iterable[tuple[str, str | None]]]]) -> dict[str, str]:
+        """Writes a run of commits again, with other changes, and ends the import. Returns each one's new id."""
+        old: list[str] = []
+        for commit, files in commits:
+            message = self._repo.read(commit.id).decode().partition("\n\n")[2]
+            self._write_commit(len(old) + 1, None if old else commit.parent, message, commit.time, files, set())
+            old.append(commit.id)
+        return dict(zip(old, self._finish(len(old)), strict=True))
+
+    def _write_commit(
+        self,
+        mark: int,
+        parent: str | None,
+        message: str,
+        when: float,
+        files: Iterable[tuple[str, str | None]],
+        folders: set[str],
+    ) -> None:
+        """With no parent it follows this import's last commit, if any."""
+        text = message.encode()
+        self._send(b"commit %b\nmark :%d\n" % (_SCRATCH, mark))
+        self._send(b"committer knowledge-mirror <mirror@localhost> %d +0000\n" % when)
         self._send(b"data %d\n%b\n" % (len(text), text))
         if parent:
             self._send(f"from {parent}\n".encode())
         for path, object_id in files:
             mode = "040000" if path in folders else "100644"
             self._send((f"M {mode} {object_id} {path}\n" if object_id else f"D {path}\n").encode())
-        self._send(b"\nget-mark :1\nreset %b\n\n" % _SCRATCH)
-        return self.close()
+        self._send(b"\n")
 
-    def close(self) -> str:
-        """Makes what was added durable."""
-        if self._process is None:
-            return ""
+    def _finish(self, commits: int) -> list[str]:
+        """Makes what was added durable, and returns the commits' ids."""
         process, self._process = self._process, None
-        output, errors = process.proc.communicate(b"done\n")
+        marks = b"".join(b"get-mark :%d\n" % (mark + 1) for mark in range(commits))
+        output, errors = process.proc.communicate(marks + b"reset %b\n\ndone\n" % _SCRATCH)
         if process.proc.returncode:
             raise self._repo.failure("fast-import", errors.decode(errors="replace"))
-        return str(output.decode().strip())
+        return str(output.decode()).split()
 
     def abandon(self) -> None:
         if self._process is not None:

@@ -14,6 +14,7 @@ from itertools import chain
 from mirror.acl import NOBODY
 from mirror.config import SourceConfig
 from mirror.source import Source
+from mirror.store.blocks import Blocks
 from mirror.store.layout import ANCHORS
 from mirror.store.record import Store
 from mirror.store.repo import DROPPED_CONTENT
@@ -53,6 +54,7 @@ class Cycle:
     store: Store
     state: State
     source: Callable[[], Source]
+    blocks: Blocks
     fetcher: Fetcher
     stop: threading.Event
     progress: Progress
@@ -74,7 +76,13 @@ class Cycle:
         metadata = Metadata(repo, repo.head(), source_id, objects)
         known = KnownItems(state, metadata.members)
         listing = take_listing(
-            self.source, source_id, known, state, self.stop, lambda count: self.progress("listing", count, None)
+            self.source,
+            source_id,
+            known,
+            self.blocks,
+            state,
+            self.stop,
+            lambda count: self.progress("listing", count, None),
         )
 
         rules = Rules(self.config)
@@ -91,7 +99,9 @@ class Cycle:
         self._mark_dirty(listing, dropped, everything=rules_changed)
 
         documents = Documents(state, repo, objects)
-        publisher = Publisher(state, documents, tree, rules, listing, dropped=dropped, withhold_new_paths=withholding)
+        publisher = Publisher(
+            state, documents, tree, rules, listing, self.blocks, dropped=dropped, withhold_new_paths=withholding
+        )
         publisher.plan(self.fetcher)
         unused = {rule.match for rule in self.config.rules} if rules_changed else set(state.get("unused_rules") or ())
         state.put("unused_rules", sorted(unused - rules.used))

@@ -14,6 +14,7 @@ from mirror.errors import MirrorError, SourceError, Unreadable
 from mirror.render import Rendered, Renderer, Session
 from mirror.settings import redact
 from mirror.source import Item, Source
+from mirror.store.blocks import Blocks
 from mirror.store.document import body_of, header_of
 from mirror.store.repo import Repo
 from mirror.sync.documents import Text
@@ -24,7 +25,7 @@ from mirror.sync.listing import as_mirror_error
 @dataclass(frozen=True, slots=True)
 class Fetched:
     item: Item  # as it was listed when the work began
-    result: Text | MirrorError
+    result: Text | MirrorError | None  # None: these bytes were erased, and stay out
     costly: bool = False  # worth remembering in the render cache
 
     @property
@@ -53,6 +54,7 @@ class Fetcher:
         session: Session,
         repo: Repo,
         state_path: Path,
+        blocks: Blocks,
     ) -> None:
         self._source = source
         self._local = config.fetch_workers == 0
@@ -60,6 +62,7 @@ class Fetcher:
         self._renderer = renderer
         self._session = session
         self._repo = repo
+        self._blocks = blocks
         self._capacity = max(config.fetch_workers, renderer.workers + 2)
         self._running: dict[str, _Job] = {}
         # Its own connection sees only committed cycles, whose blobs can be read.
@@ -119,6 +122,8 @@ class Fetcher:
                     return Fetched(item, Text(refusal))
             data, job.last_heard = bytes(received), None
             sha256 = hashlib.sha256(data).hexdigest()
+            if self._blocks.has("content", sha256):
+                return Fetched(item, None)
             costly = not self._renderer.is_instant(format, len(data))
             cached = self._cached(original_key(sha256, format)) if costly and not job.afresh else None
             return Fetched(item, Text(cached or self._session.render(data, format), sha256), costly)

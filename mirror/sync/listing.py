@@ -5,7 +5,7 @@ import sqlite3
 import threading
 import traceback
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, assert_never
 
 from mirror.acl import is_principal
@@ -16,6 +16,7 @@ from mirror.source import (
     Cursor,
     Event,
     Item,
+    Kind,
     Known,
     Listed,
     Members,
@@ -26,6 +27,7 @@ from mirror.source import (
     Scopes,
     Source,
 )
+from mirror.store.blocks import Blocks
 from mirror.sync.items import ITEM_WIDTH, key_of, to_row, valid_text
 from mirror.sync.state import State
 
@@ -56,6 +58,7 @@ def take_listing(
     source: Callable[[], Source],
     source_id: str,
     known: Known,
+    blocks: Blocks,
     state: State,
     stop: threading.Event,
     progress: Callable[[int], None],
@@ -63,7 +66,10 @@ def take_listing(
     listing = Listing()
     try:
         for count, event in enumerate(source().changes(known)):
-            _take(event, listing, state, source_id)
+            if not (blocks and isinstance(event, Item) and blocks.has("item", event.scope, event.id)):
+                _take(event, listing, state, source_id)
+            elif event.kind is not Kind.FILE:
+                _take(_nameless_folder(event), listing, state, source_id)
             if count % 256 == 0:
                 progress(count)
                 if stop.is_set():
@@ -74,6 +80,11 @@ def take_listing(
         listing.error = as_mirror_error(error)
     state.db.executemany("INSERT INTO failed VALUES (?)", [(scope,) for scope in listing.failed])
     return listing
+
+
+def _nameless_folder(page: Item) -> Item:
+    """An erased page's children still need their parent and its ACL."""
+    return replace(page, kind=Kind.FOLDER, name="erased", title=None, url=None, text=None, ref="")
 
 
 def as_mirror_error(error: Exception) -> MirrorError:

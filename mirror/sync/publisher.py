@@ -7,6 +7,7 @@ from mirror.acl import NOBODY, UNKNOWN, Acl
 from mirror.errors import MirrorError, Stopped, Transient
 from mirror.source import Item
 from mirror.store import names
+from mirror.store.blocks import Blocks
 from mirror.sync.documents import DOC_FIELDS, Doc, Documents, parse_tag
 from mirror.sync.fetcher import Fetched, Fetcher, original_key
 from mirror.sync.items import ITEM_FIELDS, ITEM_WIDTH, find_item, format_of, from_row, key_of, scope_of
@@ -36,6 +37,7 @@ class Publisher:
         tree: Tree,
         rules: Rules,
         listing: Listing,
+        blocks: Blocks,
         *,
         dropped: set[str],
         withhold_new_paths: bool,
@@ -46,6 +48,7 @@ class Publisher:
         self._tree = tree
         self._rules = rules
         self._listing = listing
+        self._blocks = blocks
         self._dropped = dropped
         self._withhold_new_paths = withhold_new_paths
         self._has_limits = bool(state.one("SELECT 1 FROM limits"))
@@ -55,10 +58,7 @@ class Publisher:
         """Settles all that needs no fetch."""
         for key, item, doc, text, gone in dirty_rows(self._state):
             if gone:
-                self._queue.remove(key)
-                if doc:
-                    self.narrows = True
-                    self._documents.remove(doc)
+                self._remove(key, doc)
             elif item and not self._listing.has_failed(item.scope):
                 self._plan(key, item, doc, text, fetcher)
             elif doc:
@@ -71,6 +71,9 @@ class Publisher:
 
     def _plan(self, key: str, item: Item, doc: Doc | None, text: str | None, fetcher: Fetcher) -> None:
         place = self._place(item, doc)
+        if self._blocks.has_folder_of(place.path):
+            self._remove(key, doc)
+            return
         if doc and not self.narrows:
             self.narrows = not doc.acl.within(place.acl)
         if doc and doc.is_proven(item) and doc.status != "pending" and not self._queue.holds(key):
@@ -82,6 +85,12 @@ class Publisher:
         else:
             self._queue.add(key, hurry=bool(self._state.one("SELECT 1 FROM changed WHERE key = ?", key)))
             self._state.db.execute("INSERT INTO waiting VALUES (?)", (key,))
+
+    def _remove(self, key: str, doc: Doc | None) -> None:
+        self._queue.remove(key)
+        if doc:
+            self.narrows = True
+            self._documents.remove(doc)
 
     def receive(self, fetched: Fetched, *, listed_since: bool) -> None:
         """With `listed_since`, the work began in an earlier cycle, and the item may have changed or gone."""
@@ -99,8 +108,11 @@ class Publisher:
             self._state.db.execute("INSERT OR IGNORE INTO waiting VALUES (?)", (key,))
             return
         old = self._documents.find(key)
-        doc = self._documents.write(item, old, self._place(item, old), result)
         self._state.db.execute("DELETE FROM waiting WHERE key = ?", (key,))
+        if result is None:
+            self._remove(key, old)
+            return
+        doc = self._documents.write(item, old, self._place(item, old), result)
         if doc.status == "pending":
             self._queue.postpone(key, Transient(result.rendered.reason or "Some pages are still to be transcribed."))
             return

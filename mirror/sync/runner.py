@@ -15,10 +15,11 @@ from mirror.render import Renderer
 from mirror.retry import Pacer
 from mirror.settings import redact
 from mirror.source import Source
+from mirror.store.blocks import read_blocks
 from mirror.store.document import header_of
 from mirror.store.record import Store
 from mirror.store.status import SourceStatus, read_status, record_failure, write_status
-from mirror.store.upkeep import tidy
+from mirror.store.upkeep import sweep, tidy
 from mirror.sync.cycle import Cycle, CycleResult, Progress
 from mirror.sync.fetcher import Fetcher
 from mirror.sync.items import find_item, format_of
@@ -62,6 +63,7 @@ class SourceSync:
     ) -> None:
         self._config = source
         self._transcribe = source.transcribe or config.transcribe
+        self._audit = config.audit
         self._store = store
         self._renderer = renderer
         self._pacer = Pacer(stop)
@@ -73,13 +75,13 @@ class SourceSync:
         """A failure is part of the outcome. Raises `Busy` if another process is syncing the source."""
         with self._store.data.source_lock(self._config.id):
             outcome = Outcome(read_status(self._store.data, self._config.id))
+            sweep(self._store.data, self._store.repo)
             try:
                 self._run_with_sound_state(options or Options(), progress, outcome)
-                if not self._pacer.stop.is_set():
-                    tidy(self._store.data, self._store.repo)
             except (MirrorError, sqlite3.Error, OSError) as error:
                 advice = f"Cannot write to {self._store.data.root}: {error}. Check the disk's space and rights."
                 outcome.error = error if isinstance(error, MirrorError) else StoreError(advice)
+                sweep(self._store.data, self._store.repo)
                 record_failure(self._store.data, self._config.id, outcome.status, redact(str(outcome.error)))
             return outcome
 
@@ -100,15 +102,18 @@ class SourceSync:
 
     def _run(self, options: Options, progress: Progress, outcome: Outcome) -> None:
         store, config, stop = self._store, self._config, self._pacer.stop
+        if store.data.erasing.exists():
+            raise StoreError("An erasure was interrupted. The next sync finishes it first.")
+        blocks = read_blocks(store.log, self._audit, config.id)
         with ExitStack() as cleanup:
             state = cleanup.enter_context(closing(State(self._state_path)))
             self._prepare(state, options)
             session = self._renderer.session(config.id, self._transcribe, stop)
-            fetcher = Fetcher(self._open, config, self._renderer, session, store.repo, self._state_path)
+            fetcher = Fetcher(self._open, config, self._renderer, session, store.repo, self._state_path, blocks)
             cleanup.callback(fetcher.close)
             while True:
                 started, throttled = time.time(), self._pacer.throttled
-                result = Cycle(config, store, state, self._open, fetcher, stop, progress).run()
+                result = Cycle(config, store, state, self._open, blocks, fetcher, stop, progress).run()
                 outcome.commits += [result.commit] if result.commit else []
                 outcome.counts += result.counts
                 outcome.error = result.listing.error
@@ -117,6 +122,8 @@ class SourceSync:
                 outcome.status.throttled += self._pacer.throttled - throttled
                 _update_status(outcome.status, state, config.id, result, started)
                 write_status(store.data, config.id, outcome.status)
+                if not stop.is_set():
+                    tidy(store.data, store.repo)
                 if not result.work_left or stop.is_set():
                     return self._report_on_the_index(outcome.status)
 

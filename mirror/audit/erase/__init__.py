@@ -1,0 +1,1 @@
+"""Removes a document from all history, and leaves the proof whole."""

@@ -1,0 +1,74 @@
+"""Checks the repository against what the log says of it."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from mirror.audit.verdict import Verdict
+from mirror.errors import StoreError
+from mirror.read.snapshot import Snapshots
+from mirror.store.chain import Reference
+from mirror.store.repo import Repo
+
+
+class RepoCheck:
+    def __init__(self, repo: Repo, verdict: Verdict) -> None:
+        self._repo = repo
+        self._verdict = verdict
+        self._snapshots = Snapshots(repo)
+        self._successors: dict[str, str] = {}
+        self._main: dict[str, bool] = {}  # newest first, with whether the log has it
+        self._reported: set[str] = set()
+
+    def rewritten(self, successors: dict[str, str]) -> None:
+        """By an erasure. Call it for each in order."""
+        self._successors = {old: successors.get(new, new) for old, new in self._successors.items()} | successors
+
+    def check_objects(self) -> None:
+        repo = self._repo
+        try:
+            for commit in repo.history(repo.head()):
+                self._main[commit.id] = False
+            repo.check_format()
+            repo.run("fsck", "--strict", "--no-dangling", "--no-progress")
+        except (StoreError, OSError) as error:
+            self._verdict.complain(f"The repository is damaged. {error}")
+        self._verdict.commits = len(self._main)
+        replacements = repo.replacements()
+        for old in replacements.keys() | self._successors.keys():
+            if replacements.get(old) != self._successors.get(old):
+                self._verdict.complain(f"refs/replace/{old} is not as the signed erasures leave it.")
+
+    def holds(self, commit: str) -> bool:
+        return self._successors.get(commit, commit) in self._main
+
+    def check_record(self, seq: int, envelope: dict[str, Any], references: Iterable[Reference]) -> None:
+        for commit in filter(None, (envelope["commit"], envelope.get("head"), envelope.get("since"))):
+            if not self.holds(commit) and commit not in self._reported:
+                self._reported.add(commit)
+                self._verdict.complain(f"Record {seq} names the commit {commit}, which main does not hold.")
+        if envelope["op"] == "commit" and self.holds(envelope["commit"]):
+            self._main[self._successors.get(envelope["commit"], envelope["commit"])] = True
+        for reference in references:
+            commit = reference.commit or envelope["commit"]
+            if reference.blob and self.holds(commit) and self._blob_at(commit, reference.path) != reference.blob:
+                self._verdict.complain(
+                    f"Record {seq} served {reference.path} as blob {reference.blob}; its commit does not hold that."
+                )
+
+    def _blob_at(self, commit: str, path: str) -> str | None:
+        try:
+            entry = self._snapshots.entry(self._snapshots.root(self._successors.get(commit, commit)), path)
+        except StoreError:
+            return None  # its tree is lost, which the complaint covers
+        return entry[0] if entry else None
+
+    def finish(self) -> None:
+        logged = list(self._main.values())
+        newest = logged.index(True) if True in logged else len(logged)
+        if newest:
+            self._verdict.notes.append(
+                f"The log does not have the {newest} newest commits yet; the next cycle adds them."
+            )
+        for commit, is_logged in list(self._main.items())[newest:]:
+            if not is_logged:
+                self._verdict.complain(f"Main holds the commit {commit}, which the log does not have.")

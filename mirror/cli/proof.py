@@ -1,0 +1,83 @@
+"""`mirror audit checkpoint`, `mirror audit verify` and `mirror erase`."""
+
+import getpass
+import os
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from mirror.cli.shared import json_option, load, open_store, print_json, say
+
+_FILE = click.Path(exists=True, path_type=Path)
+
+
+@click.command()
+@json_option
+def checkpoint(as_json: bool) -> None:
+    """Print a signed head of the log and of main. Keep it where the mirror's operator cannot change it."""
+    from mirror.audit.checkpoint import make_checkpoint
+
+    config = load()
+    print_json(make_checkpoint(config, open_store(config)))
+
+
+@click.command()
+@click.option(
+    "--checkpoint", "checkpoints", multiple=True, type=_FILE, help="A checkpoint, or a folder of them. Repeatable."
+)
+@click.option("--key", "keys", multiple=True, type=_FILE, help="A public key to trust. Repeatable.")
+@json_option
+@click.pass_context
+def verify(ctx: click.Context, checkpoints: tuple[Path, ...], keys: tuple[Path, ...], as_json: bool) -> None:
+    """Check that nothing in the log or the repository was altered. Exits with 1 if something was."""
+    from mirror.audit.verify import verify as check
+
+    verdict = check(load(), checkpoints, keys)
+    if as_json:
+        print_json({"ok": verdict.ok, **asdict(verdict)})
+    else:
+        more = [f"There are {verdict.unlisted_complaints:,} more complaints."] if verdict.unlisted_complaints else []
+        for line in (*verdict.complaints, *more, *verdict.notes):
+            say(line)
+        counts = ", ".join(
+            f"{name} {getattr(verdict, name):,}" for name in ("records", "commits", "erasures", "checkpoints")
+        )
+        say(f"{'Verified' if verdict.ok else 'VERIFICATION FAILED'}: {counts}.")
+    ctx.exit(0 if verdict.ok else 1)
+
+
+@click.command()
+@click.argument("path")
+@click.option("--reason", metavar="TEXT", help="Why. It is logged for ever, so give a case number and no name.")
+@click.option("--by", metavar="NAME", help="Who orders it. Default: the user who runs this.")
+@click.option("--yes", is_flag=True, help="Do it. Without this, only show what would go.")
+@json_option
+def erase(path: str, reason: str | None, by: str | None, yes: bool, as_json: bool) -> None:
+    """Remove a document or folder from all history and from the log, and keep it from coming back."""
+    from mirror.audit.erase import run
+    from mirror.audit.erase.plan import plan_erasure
+    from mirror.audit.erase.record import Traces
+
+    if yes and not (reason or "").strip():
+        raise click.UsageError("An erasure needs a --reason.")
+    config = load()
+    store = open_store(config)
+    if yes:
+        done = run.erase(
+            config, store, path, by=by or os.environ.get("SUDO_USER") or getpass.getuser(), reason=reason or ""
+        )
+        plan, records, result = done.plan, done.records, {"commit": done.commit, "commits": done.commits}
+    else:
+        plan, result = plan_erasure(config, store.repo, path), {}
+        with store.log.reading() as db:
+            records = len({seq for seq, _ in Traces(plan).find(db)})
+    if as_json:
+        summary = {"paths": plan.paths, "versions": len(plan.blobs), "records": records, "staying": plan.staying}
+        print_json({"erased": yes, **summary, **result})
+        return
+    say("\n  ".join(["Erased from all history:" if yes else "This would erase from all history:", *plan.paths]))
+    say(f"Versions: {len(plan.blobs):,}. Log records with parts to blank: {records:,}.")
+    if plan.staying:
+        say("\n  ".join(["These stay, though they have held the same bytes or lain at that path:", *plan.staying]))
+    say(f"Main is now {result['commit']}." if yes else "Nothing was changed. Add --reason TEXT --yes to do it.")

@@ -1,0 +1,23 @@
+"""The `audit` section."""
+
+from datetime import timedelta
+from pathlib import Path
+
+from pydantic import Field
+
+from mirror.config.schedule import Schedule
+from mirror.settings import ConfigPath, SecretPath, Settings
+
+
+class LegalHold(Settings):
+    match: str = Field(min_length=1)  # like a rule's, but on the path in the mirror
+    reason: str
+
+
+class AuditSettings(Settings):
+    signing_key: SecretPath = Field(default=Path("mirror.key"), validate_default=True)
+    retired_keys: tuple[SecretPath, ...] = ()
+    lost_keys: tuple[str, ...] = ()
+    checkpoint_schedule: Schedule | None = timedelta(hours=1)
+    checkpoint_dir: ConfigPath | None = None  # default: `checkpoints` in the data folder
+    legal_holds: tuple[LegalHold, ...] = ()

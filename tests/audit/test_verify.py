@@ -1,0 +1,188 @@
+"""Each kind of damage gets its own complaint."""
+
+import hashlib
+import json
+import shutil
+import sqlite3
+import subprocess
+import zlib
+from contextlib import closing
+
+import pytest
+
+from mirror.audit.checkpoint import make_checkpoint, write_checkpoint
+from mirror.audit.erase.run import erase
+from mirror.audit.verify import verify
+from mirror.errors import UsageError
+from mirror.store import chain
+from mirror.store.writer import Import
+from tests.support.folders import bound_by_permissions
+
+READ = 3  # after the first two commits
+
+
+@pytest.fixture
+def checkpoint(store, mirror):
+    store.put("d", "first words")
+    store.put("other", "other words")
+    mirror.sync()
+    mirror.call("ann", "read", path="docs/d.md", run="r")
+    store.put("d", "second words")
+    mirror.sync()
+    mirror.call("ann", "grep", pattern="words", run="r")
+    mirror.call("ann", "read", path="docs/other.md", run="r")
+    path = mirror.folder / "checkpoint.json"
+    path.write_text(json.dumps(make_checkpoint(mirror.config, mirror.store), indent=2))
+    return path
+
+
+def sql(mirror, statement, *parameters):
+    with closing(sqlite3.connect(mirror.data / "audit.db")) as db, db:
+        return db.execute(statement, parameters).fetchall()
+
+
+def recompute_the_chain(mirror):
+    previous = chain.GENESIS
+    for seq, envelope in sql(mirror, "SELECT seq, envelope FROM records ORDER BY seq"):
+        parts = sql(mirror, "SELECT kind, digest FROM parts WHERE seq = ? ORDER BY n", seq)
+        previous = chain.record_hash(previous, envelope, parts)
+        sql(mirror, "UPDATE records SET hash = ? WHERE seq = ?", previous, seq)
+
+
+def forge(mirror, kind, content):
+    [(salt,)] = sql(mirror, "SELECT salt FROM parts WHERE seq = ? AND kind = ?", READ, kind)
+    data = zlib.compress(content) if kind == "answer" else content
+    digest = hashlib.sha256(salt + content).digest()
+    sql(mirror, "UPDATE parts SET data = ?, digest = ? WHERE seq = ? AND kind = ?", data, digest, READ, kind)
+
+
+def complaints(mirror, *checkpoints, **options):
+    mirror.close()
+    return verify(mirror.config, checkpoints, **options).complaints
+
+
+def test_a_whole_record_passes_with_nothing_but_a_read_only_copy_and_a_checkpoint(mirror, checkpoint, make_mirror):
+    mirror.close()
+    auditor = make_mirror()
+    shutil.copytree(mirror.data, auditor.data)
+    result = auditor.cli("audit", "verify", "--checkpoint", checkpoint)
+    assert (result.returncode, result.stdout) == (0, "Verified: records 6, commits 3, erasures 0, checkpoints 1.\n")
+    assert not list(auditor.folder.glob("*.key*"))
+    subprocess.run(["chmod", "-R", "a-w", auditor.data], check=True)
+    with bound_by_permissions():
+        assert complaints(auditor, checkpoint) == []
+    subprocess.run(["chmod", "-R", "u+w", auditor.data], check=True)
+
+
+@pytest.mark.parametrize(
+    ("statement", "complaint"),
+    [
+        (
+            "UPDATE records SET envelope = replace(envelope, 'ann', 'bob') WHERE seq = 3",
+            "Record 3 does not match its hash",
+        ),
+        ("DELETE FROM records WHERE seq = 3", "Record 3 is missing."),
+        ("DELETE FROM parts WHERE seq = 3 AND kind = 'reference'", "Record 3 does not match its hash"),
+        (
+            "UPDATE parts SET data = x'00' WHERE seq = 3 AND n = 1",
+            "Record 3: part 1 (answer) does not match its digest.",
+        ),
+        ("UPDATE parts SET data = 'x' WHERE seq = 3 AND n = 0", "Record 3 is malformed."),
+        (
+            "UPDATE parts SET data = NULL, salt = NULL WHERE seq = 3 AND n = 1",
+            "Record 3: part 1 (answer) is blank, and no",
+        ),
+        ("DELETE FROM records WHERE seq = 6", "There are parts of record 6, which is missing"),
+    ],
+)
+def test_damage_to_the_log(mirror, checkpoint, statement, complaint):
+    sql(mirror, statement)
+    [found] = complaints(mirror)
+    assert found.startswith(complaint)
+
+
+def test_a_cut_off_tail_shows_only_against_a_checkpoint(mirror, checkpoint, make_mirror):
+    for table in ("records", "parts"):
+        sql(mirror, f"DELETE FROM {table} WHERE seq > 4")
+    assert complaints(mirror) == []
+    [found] = complaints(mirror, checkpoint)
+    assert found.endswith("covers 6 records, and the log ends at 4: its tail was cut off.")
+    assert make_mirror(data_dir=str(mirror.data)).cli("audit", "verify", "--checkpoint", checkpoint).returncode == 1
+
+
+def test_a_recomputed_chain_shows_only_against_a_checkpoint(mirror, checkpoint):
+    forge(mirror, "answer", b"something else")
+    recompute_the_chain(mirror)
+    assert complaints(mirror) == []
+    [found] = complaints(mirror, checkpoint)
+    assert found.endswith("the chain was computed anew.")
+
+
+def test_a_reference_must_be_in_its_commit(mirror, checkpoint):
+    forge(mirror, "reference", json.dumps({"path": "docs/d.md", "blob": mirror.tree()["docs/d.md"]}).encode())
+    recompute_the_chain(mirror)
+    [found] = complaints(mirror)
+    assert found.startswith("Record 3 served docs/d.md as blob")
+
+
+def test_rewritten_history_shows_even_behind_a_replace_ref(mirror, checkpoint):
+    old, repo = mirror.head(), mirror.store.repo
+    objects = Import(repo)
+    new = objects.commit(repo.commit(old).parent, "sync: docs @ 0\n", [("docs/d.md", objects.add(b"forged"))])
+    mirror.git("update-ref", "refs/heads/main", new)
+    mirror.git("update-ref", f"refs/replace/{old}", new)
+    assert [found.rpartition(old)[2] for found in complaints(mirror, checkpoint)] == [
+        " is not as the signed erasures leave it.",
+        ", which main does not hold.",
+        ": history was rewritten since.",
+    ]
+
+
+@pytest.mark.parametrize("damage", ["flipped", "deleted"])
+def test_a_damaged_pack(mirror, checkpoint, damage):
+    pack = max((mirror.data / "repo.git/objects/pack").glob("*.pack"), key=lambda path: path.stat().st_size)
+    data = bytearray(pack.read_bytes())
+    data[30] ^= 0xFF
+    pack.unlink()
+    if damage == "flipped":
+        pack.write_bytes(data)
+    assert complaints(mirror)[0].startswith("The repository is damaged.")
+
+
+@pytest.mark.parametrize("lost", ["audit.db", "repo.git"])
+def test_half_a_record(mirror, checkpoint, lost):
+    mirror.close()
+    (mirror.data / lost).rename(mirror.folder / lost)
+    assert lost in complaints(mirror)[0]
+
+
+def test_an_altered_or_foreign_checkpoint(mirror, checkpoint, make_mirror):
+    other = make_mirror()
+    foreign = write_checkpoint(other.config, other.store)
+    assert "a key that is not trusted" in complaints(mirror, foreign.parent)[0]
+    checkpoint.write_text(checkpoint.read_text().replace('"seq": 6', '"seq": 4'))
+    assert complaints(mirror, checkpoint)[0].endswith("has a bad signature.")
+    with pytest.raises(UsageError, match="is not a checkpoint"):
+        complaints(mirror, mirror.config_path)
+
+
+def test_an_erasure_counts_only_with_the_trusted_key_and_as_it_was_signed(mirror, checkpoint, make_mirror):
+    mirror.settings["audit"] = {"signing_key": "intruder.key"}
+    mirror.save()
+    erase(mirror.config, mirror.store, "docs/d.md", by="eve", reason="none")
+    assert complaints(mirror) == []
+    auditor = make_mirror(data_dir=str(mirror.data))
+    found = complaints(auditor, checkpoint)
+    assert "The erasure in record 7 is signed by a key that is not trusted" in found[0]
+    assert any("is blank, and no erasure lists it" in each for each in found)
+    sql(mirror, "UPDATE records SET envelope = replace(envelope, 'eve', 'dpo') WHERE seq = 7")
+    recompute_the_chain(mirror)
+    assert complaints(mirror)[0] == "The erasure in record 7 has a bad signature."
+
+
+def test_the_key_is_private_and_stays_out_of_the_data_folder(mirror, checkpoint):
+    assert (mirror.folder / "mirror.key").stat().st_mode & 0o777 == 0o600
+    mirror.settings["audit"] = {"signing_key": "data/mirror.key"}
+    mirror.save()
+    with pytest.raises(UsageError, match="must not hold the key"):
+        make_checkpoint(mirror.config, mirror.store)

@@ -1,0 +1,67 @@
+"""An erasure that is killed, and one beside a running daemon."""
+
+import json
+import signal
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from mirror.audit.checkpoint import write_checkpoint
+from mirror.audit.erase.run import finish_erasure
+from mirror.audit.verify import verify
+from tests.crash.test_every_step import Scene, numbers
+from tests.daemon.running import SERVING, Daemon, eventually, share
+from tests.support.traces import traces
+
+FILES = {"Dismissal.txt": "lot zebrafish", "kept.txt": "lot kept"}
+ERASE = ("erase", "files/Dismissal.txt", "--reason", "case 17", "--yes")
+
+
+def test_killed_at_any_step_it_has_either_not_begun_or_is_finished_by_the_next_sync(make_mirror, faulty, tmp_path):
+    mirror = make_mirror(share(tmp_path, "files", FILES), audit={"checkpoint_dir": "checkpoints"})
+    mirror.sync()
+    mirror.call("ann", "grep", pattern="lot")
+    checkpoint = write_checkpoint(mirror.config, mirror.store)
+    scene, outcomes = Scene(mirror, faulty), []
+    steps = scene.run(*ERASE).steps
+    # Of steps that repeat, the last stands for all.
+    for step in {steps[number - 1]: number for number in numbers(steps)}.values():
+        assert scene.run(*ERASE, step=step).code in (-signal.SIGKILL, 0)
+        assert mirror.find("ann", "lot kept")
+        finish_erasure(mirror.config, mirror.store)
+        mirror.sync()
+        outcomes.append(erased := len(mirror.visible("ann")) == 1)
+        assert verify(mirror.config, [checkpoint]).complaints == [], steps[step - 1]
+        assert len(list(mirror.store.log.records("op = 'erase'"))) == erased
+        assert not erased or traces(mirror, "zebrafish", "Dismissal") == [], steps[step - 1]
+    assert outcomes.count(False) >= 2 and outcomes.count(True) >= 10
+
+
+def test_beside_a_daemon_that_syncs_serves_and_writes_checkpoints(make_mirror, tmp_path):
+    sources = [
+        share(tmp_path, name, FILES if name == "files" else {"a.txt": "lot"}, schedule="0.2s")
+        for name in ("files", "more")
+    ]
+    mirror = make_mirror(*sources, audit={"checkpoint_schedule": "0.3s"}, **SERVING)
+    done = threading.Event()
+
+    def read_and_write(daemon):
+        while not done.wait(0.02):
+            assert daemon.call("ann", op="grep", pattern="lot").status_code in (200, 503)
+            (tmp_path / "more" / "a.txt").write_text(f"lot {time.time()}")
+
+    with Daemon(mirror.command("daemon")) as daemon, ThreadPoolExecutor() as threads:
+        eventually(lambda: len(daemon.find("ann", "lot")) == 3)
+        daemon.wait_for("Wrote the checkpoint")
+        load = threads.submit(read_and_write, daemon)
+        try:
+            erased = json.loads(mirror.cli(*ERASE, "--json").stdout)
+            (tmp_path / "files" / "later.txt").write_text("lot later")
+            eventually(lambda: daemon.find("ann", "lot later"))
+        finally:
+            done.set()
+        load.result()
+    assert erased["records"]
+    assert traces(mirror, "zebrafish", "Dismissal") == []
+    verdict = verify(mirror.config, [mirror.data / "checkpoints"])
+    assert (verdict.complaints, verdict.erasures, verdict.checkpoints > 0) == ([], 1, True)
