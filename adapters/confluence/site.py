@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator
+from itertools import islice
 
 from adapters.confluence.client import Client, Json, Refused, SignedOut, segment
 from adapters.confluence.model import Account, Body, Content, Grant, Space, Subject, Swept, utc
@@ -81,8 +82,8 @@ class Site(ABC):
 
     def bodies(self, ids: Iterable[str]) -> dict[str, Body]:
         """Those that the search index has."""
-        numbers = ",".join(id for id in ids if id.isdecimal())
-        rows = self.search(f"id in ({numbers})", BODY, BODIES_PER_REQUEST) if numbers else ()
+        numbers = [id for id in ids if id.isdecimal()]
+        rows = islice(self.search(f"id in ({','.join(numbers)})", BODY, BODIES_PER_REQUEST), len(numbers))
         return {row["id"]: body_of(row) for row in rows if "storage" in row.get("body", {})}
 
     def restriction(self, id: str) -> Grant | None:

@@ -87,7 +87,8 @@ def test_bodies_are_fetched_in_bulk(wiki):
         wiki.site.comment(wiki.page("ENG", f"Page {number}"), "<p>fine</p>")
     wiki.mirror.sync()
     assert len(wiki.mirror.find("ann", "fine")) == 60
-    assert wiki.server.counts["bodies"] == 120 and wiki.server.counts["requests"] < 25
+    assert wiki.server.counts["bodies"] == 120
+    assert sum("body" in target for target, _ in wiki.server.log) == 3
 
 
 def test_a_load_that_takes_several_cycles_stays_in_bulk(cloud):
