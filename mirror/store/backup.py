@@ -15,7 +15,7 @@ _LEFT_OUT = shutil.ignore_patterns("tmp_*", ".tmp-*", "*.keep", "*.lock", "fast_
 def backup(store: Store, target: Path) -> str:
     """Makes `target` a data folder, and returns its head.
 
-    The log is copied before the refs, and the refs before the objects, so each names only what the next one holds.
+    Checkpoints are copied first, then the log, the refs and the objects, so each names only what the next one holds.
     """
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise UsageError(f"{target} is not an empty folder. Name a new one.")
@@ -26,6 +26,8 @@ def backup(store: Store, target: Path) -> str:
     with store.data.packs_lock():
         if store.data.erasing.exists():
             raise StoreError("An erasure was interrupted. Run `mirror sync` to finish it, then back up.")
+        if (checkpoints := store.data.root / "checkpoints").exists():
+            shutil.copytree(checkpoints, target / checkpoints.name, ignore=shutil.ignore_patterns("*.tmp"))
         for database in sorted(store.data.root.glob("*.db")):
             _copy_database(database, target / database.name)
         with store.data.commit_lock():
