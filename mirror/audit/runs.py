@@ -1,16 +1,26 @@
 """Finds a run's records. A run is one caller's calls under one run id."""
 
+from collections.abc import Iterator
+
+from mirror.audit.query import Query, find
 from mirror.errors import NotFound, UsageError
 from mirror.store.chain import Record
 from mirror.store.log import AuditLog
 
 
-def run_records(log: AuditLog, run: str, user: str | None = None) -> list[Record]:
-    records = [record for record in log.records("run = ?", (run,)) if user in (None, record.envelope["caller"]["user"])]
-    users = sorted({record.envelope["caller"]["user"] for record in records})
-    if not records:
-        by = f" by {user}" if user else ""
-        raise NotFound(f"The log has no run {run!r}{by}. `mirror audit log` lists what it has.")
-    if len(users) > 1:
-        raise UsageError(f"Several callers used the run id {run!r}: {', '.join(users)}. Pick one with --as.")
-    return records
+def caller_of(log: AuditLog, run: str, user: str | None = None) -> str:
+    """Raises unless the run id and the user, if one is given, name exactly one run."""
+    with log.reading() as db:
+        users = sorted({each for (each,) in db.execute("SELECT user FROM records WHERE run = ?", (run,))})
+    if not users:
+        raise NotFound(f"The log has no run {run[:200]!r}. `mirror audit log` lists what it has.")
+    callers = ", ".join(users[:20]) + (f" and {len(users) - 20:,} more" if len(users) > 20 else "")
+    if user is not None and user not in users:
+        raise NotFound(f"The log has no run {run!r} by {user}. That id was used by {callers}.")
+    if user is None and len(users) > 1:
+        raise UsageError(f"Several callers used the run id {run!r}: {callers}. Pick one with --as.")
+    return str(user or users[0])
+
+
+def run_records(log: AuditLog, run: str, user: str | None = None) -> Iterator[Record]:
+    return find(log, Query(run=run, user=caller_of(log, run, user)))

@@ -1,19 +1,52 @@
 """`mirror audit`."""
 
-import json
+from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import asdict
+from datetime import datetime
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import click
 
-from mirror.audit.checkout import checkout as write_trees
-from mirror.audit.runs import run_records
-from mirror.cli.shared import json_option, load, open_store, print_json, say
-from mirror.errors import NotFound
-from mirror.store.chain import Record
+from mirror import clock
+from mirror.audit import checkout as trees
+from mirror.audit import export
+from mirror.audit.export import counted, word
+from mirror.audit.lives import normal_path
+from mirror.audit.moments import parse_time
+from mirror.audit.periods import Period
+from mirror.audit.query import OUTCOMES, Query, find
+from mirror.audit.runs import caller_of, run_records
+from mirror.audit.who import Access, Readership, line_ranges
+from mirror.audit.who import who as readerships
+from mirror.cli import proof
+from mirror.cli.shared import F, json_option, load, open_store, print_json, say, table
+from mirror.errors import NotFound, UsageError
+from mirror.read.requests import REQUESTS
 
-_user_option = click.option("--as", "user", metavar="USER", help="The caller, where several used the run id.")
+
+def _user_option(help: str = "The caller, where several used the run id.") -> Callable[[F], F]:
+    return click.option(
+        "--as", "user", metavar="USER", callback=lambda _, __, user: user and user.removeprefix("user:"), help=help
+    )
+
+
+def _period_options(command: F) -> F:
+    since = click.option(
+        "--since",
+        metavar="TIME",
+        callback=lambda _, __, text: None if text is None else parse_time(text).first,
+        help="From this time on, such as 2026-03-31, '2026-03-31 14:30' or 7d. UTC unless it has an offset.",
+    )
+    until = click.option(
+        "--until",
+        metavar="TIME",
+        callback=lambda _, __, text: None if text is None else parse_time(text).last,
+        help="Up to this time. A date includes the whole day.",
+    )
+    return since(until(command))
 
 
 @click.group()
@@ -21,68 +54,216 @@ def audit() -> None:
     """Show what was read, by whom, and exactly what they saw."""
 
 
+audit.add_command(proof.checkpoint)
+audit.add_command(proof.verify)
+
+
 @audit.command()
 @click.option("--run", metavar="ID", help="Only this run.")
-@click.option("--as", "user", metavar="USER", help="Only this caller.")
+@_user_option("Only this caller.")
+@click.option("--path", metavar="PATH", help="Only calls that were served, or asked for, this document or folder.")
+@_period_options
+@click.option("--outcome", "outcomes", multiple=True, type=click.Choice(OUTCOMES), help="Repeatable.")
+@click.option(
+    "--op", "ops", multiple=True, type=click.Choice([*REQUESTS, "unknown", "commit", "erase"]), help="Repeatable."
+)
+@click.option("--read-id", metavar="ID", help="Only the call whose answer had this id.")
+@click.option("--csv", "as_csv", is_flag=True, help="Print CSV, for a spreadsheet.")
 @json_option
-def log(run: str | None, user: str | None, as_json: bool) -> None:
+def log(path: str | None, as_csv: bool, as_json: bool, **conditions: Any) -> None:
     """List the records, oldest first. With --json, one object a line."""
-    filters = {column: value for column, value in {"run": run, "user": user}.items() if value is not None}
-    where = " AND ".join(f"{column} = ?" for column in filters) or "1"
-    found = False
-    for record in open_store(load()).log.records(where, list(filters.values())):
-        found = True
-        if as_json:
-            print_json(_described(record))
-        else:
-            say(_heading(record))
-    if not found:
+    if as_csv and as_json:
+        raise UsageError("Give --csv or --json, not both.")
+    query = Query(paths=[wanted] if path and (wanted := normal_path(path)) else [], **conditions)
+    records = find(open_store(load()).log, query)
+    if (first := next(records, None)) is None:
         raise NotFound("No record matches.")
+    records = chain([first], records)
+    if as_json:
+        for record in records:
+            print_json(export.as_object(record))
+    else:
+        for line in export.as_csv(records) if as_csv else map(export.as_line, records):
+            say(line)
 
 
 @audit.command()
 @click.argument("run")
-@_user_option
+@_user_option()
 @json_option
 def replay(run: str, user: str | None, as_json: bool) -> None:
     """Print each answer of a run exactly as it was served."""
     for record in run_records(open_store(load()).log, run, user):
         if as_json:
-            print_json(_described(record) | {"text": record.answer})
+            print_json(export.as_object(record) | {"text": record.answer})
+        elif record.answer is not None:
+            say(f"=== {export.as_line(record)}\n{record.answer}")
         else:
-            say(f"=== {_heading(record)}\n{'[erased]' if record.answer is None else record.answer}")
+            say(f"=== {export.as_line(record)}\n{export.ERASED}")
+            for each in record.references:
+                details = [line_ranges(each.lines) if each.lines else "", each.blob and f"blob {each.blob}"]
+                say(f"It also named {', '.join(filter(None, [each.path, *details]))}")
+
+
+@audit.command()
+@click.argument("names", metavar="[RUN] DIR", nargs=-1)
+@_user_option("The caller: with --time, or where several used the run id.")
+@click.option("--time", metavar="TIME", help="In place of a run. A date means the end of that day.")
+@click.option("--group", "groups", multiple=True, metavar="ID", help="With --time, a group of the user's. Repeatable.")
+@json_option
+def checkout(
+    names: tuple[str, ...], user: str | None, time: str | None, groups: tuple[str, ...], as_json: bool
+) -> None:
+    """Write what a caller could see to DIR/<commit>/: for each commit that a run touched, or at a time.
+
+    Without --group, --time takes the groups that were logged for the user nearest that time.
+    """
+    if not (len(names) == 2 and not groups if time is None else len(names) == 1 and user):
+        raise UsageError("Give `RUN DIR`, or `--time TIME --as USER [--group ID] DIR`.")
+    store = open_store(load())
+    basis: dict[str, object] = {}
+    if time is None or user is None:
+        written = trees.checkout(store.repo, trees.of_run(run_records(store.log, names[0], user)), Path(names[-1]))
+    else:
+        moment, now = parse_time(time), clock.now()
+        if moment.first > now:
+            raise UsageError(
+                f"{time!r} has not come yet: it is {clock.iso(now.timestamp())}. Add your offset from UTC."
+            )
+        then = min(moment.last, now)
+        identity = trees.identity_at(store, user, then, groups)
+        written = trees.checkout(store.repo, [trees.at_time(store, then, identity.principals)], Path(names[-1]))
+        basis = {
+            "time": then.strftime(clock.PRECISE),
+            "principals": identity.principals,
+            "groups_from": "arguments" if identity.groups_given else "log",
+            "record": identity.call and identity.call["seq"],
+        }
+        if not as_json:
+            say(_identity(user, then, identity))
+    if as_json:
+        print_json([asdict(tree) | basis for tree in written])
+        return
+    for tree in written:
+        erased = ", less any that were erased since" if tree.rewritten_as else ""
+        say(f"{tree.path}: {counted(tree.documents, 'document')}{erased}")
+
+
+def _identity(user: str, time: datetime, identity: trees.Identity) -> str:
+    origin = "The groups are those given with --group"
+    if call := identity.call:
+        record = f"record {call['seq']} of {call['time'][:19]}Z"
+        nearest = "call, which was made with --as" if call["caller"]["proof"] == "as" else "verified call"
+        origin = f"{origin}; the rest is from" if identity.groups_given else "The groups are those logged in"
+        origin += f" {record}, the user's nearest {nearest}"
+    return f"At {clock.iso(time.timestamp())}, {user} is taken to be: {', '.join(identity.principals)}\n{origin}."
+
+
+@audit.command()
+@click.argument("path")
+@json_option
+def who(path: str, as_json: bool) -> None:
+    """Show who was served a document under any of its names, and who could have read it in each period.
+
+    A folder stands for every document that was ever in it. With --json, one object a document.
+    """
+    for number, document in enumerate(readerships(open_store(load()), path)):
+        if as_json:
+            print_json(asdict(document))
+        else:
+            say("\n" * bool(number) + _readership(document))
+
+
+def _readership(document: Readership) -> str:
+    lines = [document.path + ("" if document.current else " (deleted)")]
+    lines += [f"  also named {name}" for name in document.names if name != document.path]
+    lines += ["", "Served to:", *_by_run(document.served)] if document.served else ["", "Served to nobody."]
+    if document.refused:
+        lines += ["", "Refused to:", *_by_run(document.refused)]
+    lines += ["", "Could be read by:"]
+    for period in document.periods:
+        name = f"  (as {period.path})" if period.path != document.path else ""
+        lines.append(f"  {period.start} to {period.end or 'now':<20}  {_readers(period)}{name}")
+        lines += [f"      {group} stood for {', '.join(each) or 'nobody'}" for group, each in period.members.items()]
+    return "\n".join(lines)
+
+
+def _readers(period: Period) -> str:
+    return "nobody: its permissions were unknown" if period.unknown else export.readers(period.all_of)
+
+
+def _by_run(accesses: list[Access]) -> list[str]:
+    runs = defaultdict(list)
+    for access in accesses:
+        runs[word(access.user) + " (--as)" * (access.proof == "as"), access.run].append(access)
+    rows = [["", "FIRST", "USER", "RUN", "CALLS", "SAW"]]
+    for (user, run), calls in runs.items():
+        ranges = [lines for call in calls for lines in call.lines]
+        saw = [line_ranges(ranges)] * bool(ranges) + ["its changes"] * any(call.saw == "diff" for call in calls)
+        seen = " and ".join(saw) or ("nothing" if calls[0].saw == "nothing" else "its name")
+        rows.append(["", f"{calls[0].time[:19]}Z", user, word(run), str(len({call.seq for call in calls})), seen])
+    return table(rows).split("\n")
 
 
 @audit.command()
 @click.argument("run")
-@click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
-@_user_option
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    metavar="FILE",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The page to write.",
+)
+@_user_option()
+@_period_options
+@click.option(
+    "--checkpoint",
+    "checkpoints",
+    multiple=True,
+    metavar="FILE",
+    type=click.Path(exists=True, path_type=Path),
+    help="A checkpoint to verify against, or a folder of them. Repeatable.",
+)
+@click.option(
+    "--key",
+    "keys",
+    multiple=True,
+    metavar="FILE",
+    type=click.Path(exists=True, path_type=Path),
+    help="A public key to trust. Repeatable.",
+)
 @json_option
-def checkout(run: str, folder: Path, user: str | None, as_json: bool) -> None:
-    """Write what a run's caller could see to DIR/<commit>/, for each commit that the run touched."""
-    store = open_store(load())
-    trees = write_trees(store.repo, run_records(store.log, run, user), folder)
+def report(
+    run: str,
+    output: Path,
+    user: str | None,
+    since: datetime | None,
+    until: datetime | None,
+    checkpoints: tuple[Path, ...],
+    keys: tuple[Path, ...],
+    as_json: bool,
+) -> None:
+    """Write one HTML page on a run: its calls and answers, what has changed since, and whether the record verifies.
+
+    If verification fails, the page says why and the exit code is 1.
+    """
+    from mirror.audit.report import gather
+    from mirror.audit.report_page import write_page
+    from mirror.audit.verify import verify
+
+    config = load()
+    if output.resolve().is_relative_to(config.data_dir.resolve()):
+        raise UsageError(f"{output} is in the data folder, where an erasure would not find it. Write it elsewhere.")
+    if not output.parent.is_dir():
+        raise UsageError(f"There is no folder {output.parent}. Make it, or write the page elsewhere.")
+    store = open_store(config)
+    found = gather(store, Query(run=run, user=caller_of(store.log, run, user), since=since, until=until))
+    verdict = verify(config, checkpoints, keys)
+    write_page(found, verdict, output)
     if as_json:
-        print_json([{"commit": commit, "path": str(folder / commit), "documents": n} for commit, n in trees.items()])
+        print_json({"path": str(output), "calls": len(found.calls), "verified": verdict.ok})
     else:
-        for commit, count in trees.items():
-            say(f"{folder / commit}: {count:,} documents")
-
-
-def _described(record: Record) -> dict[str, Any]:
-    references = [asdict(reference) for reference in record.references]
-    return record.envelope | {"arguments": record.arguments, "references": references}
-
-
-def _heading(record: Record) -> str:
-    envelope = record.envelope
-    start = f"{envelope['seq']} {envelope['time'][:19]}Z"
-    if "caller" not in envelope:
-        return f"{start} {envelope['op']} {envelope['commit'][:12]} {envelope.get('source') or ''}".rstrip()
-    arguments = json.dumps(
-        {key: value for key, value in (record.arguments or {}).items() if key != "op"}, ensure_ascii=False
-    )
-    caller = envelope["caller"]
-    who = f"{caller['user']}{' (--as)' if caller['proof'] == 'as' else ''}"
-    call = f"{envelope['op']} {arguments} {envelope['outcome']}"
-    return f"{start} {who} run={envelope['run']} {call} {envelope['commit'][:12]}"
+        outcome = "The record verifies." if verdict.ok else "Verification FAILED, and the page says why."
+        say(f"Wrote {output}, with {counted(len(found.calls), 'call')}. {outcome}")
+    click.get_current_context().exit(0 if verdict.ok else 1)

@@ -1,0 +1,92 @@
+"""A record as a line of text, a JSON object or a row of a spreadsheet."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict
+from typing import Any
+
+from mirror.store.chain import Record
+
+ERASED = "[erased]"
+
+_COLUMNS = (
+    *("seq", "time", "op", "outcome", "user", "client", "proof", "principals", "run", "read_id", "commit"),
+    *("arguments", "paths", "erased", "source", "by", "reason"),
+)
+# Where the list separator is a semicolon, a spreadsheet also starts a cell at one, or at a line break, within quotes.
+_FORMULA_START = re.compile(r"(?:^|(?<=[;\t\r\n]))(?=[ \"]*[=+\-@＝＋－＠])|^(?=\s)")
+
+
+def as_object(record: Record) -> dict[str, Any]:
+    references = [asdict(reference) for reference in record.references]
+    return record.envelope | {"arguments": record.arguments, "references": references, "erased": record.erased}
+
+
+def as_line(record: Record) -> str:
+    envelope = record.envelope
+    words = [str(envelope["seq"]), f"{envelope['time'][:19]}Z"]
+    commit = (envelope.get("commit") or "")[:12]
+    if caller := envelope.get("caller"):
+        words += [word(caller["user"]), "(--as)" * (caller["proof"] == "as"), f"run={word(envelope['run'])}"]
+        words += [envelope["op"], _arguments(record), envelope["outcome"], commit]
+    else:
+        words += [envelope["op"], commit, envelope.get("source") or ""]
+        words += [f"{key}={word(envelope[key])}" for key in ("by", "reason") if envelope.get(key)]
+    if record.erased:
+        words.append(f"({counted(record.erased, 'part')} erased)")
+    return " ".join(filter(None, words))
+
+
+def as_csv(records: Iterable[Record]) -> Iterator[str]:
+    """The heading and each row, less the final line feed. The byte order mark tells Excel that it is UTF-8."""
+    yield f"\ufeff{','.join(_COLUMNS)}\r"
+    for record in records:
+        caller = record.envelope.get("caller", {})
+        cells = record.envelope | caller
+        cells |= {
+            "principals": "\n".join(caller.get("principals", ())),
+            "arguments": _arguments(record) if caller else "",
+            "paths": "\n".join(dict.fromkeys(reference.path for reference in record.references)),
+            "erased": record.erased,
+        }
+        row = io.StringIO()
+        csv.writer(row).writerow(_inert(cells.get(column)) for column in _COLUMNS)
+        yield row.getvalue()[:-1]
+
+
+def word(text: str) -> str:
+    """Quoted where it could pass for several words or lines."""
+    plain = text and text.isprintable() and " " not in text and '"' not in text
+    return text if plain else _one_line(text)
+
+
+def readers(all_of: Iterable[Iterable[str]]) -> str:
+    """An ACL's lists in words."""
+    lists = sorted(map(sorted, all_of))
+    if not lists or not all(lists):
+        return "nobody"
+    return " and ".join(("({})" if len(each) > 1 < len(lists) else "{}").format(" or ".join(each)) for each in lists)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _arguments(record: Record) -> str:
+    if record.arguments is None:
+        return ERASED
+    shown = {key: value for key, value in record.arguments.items() if (key, value) != ("op", record.envelope["op"])}
+    return _one_line(shown)
+
+
+def _one_line(value: object) -> str:
+    """JSON with nothing in it that is invisible, breaks the line or reorders it."""
+    text = json.dumps(value, ensure_ascii=False)
+    return text if text.isprintable() else "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in text)
+
+
+def _inert(value: object) -> str:
+    return "" if value is None else _FORMULA_START.sub("'", str(value))

@@ -1,0 +1,119 @@
+"""Who could have read a document in each period of its life."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from urllib.parse import unquote
+
+from mirror import clock
+from mirror.audit.lives import Life, Version
+from mirror.read.snapshot import NO_TAG, Snapshots
+from mirror.store.layout import MEMBERS
+from mirror.store.members import parse_members
+from mirror.store.repo import Repo
+
+
+@dataclass(frozen=True, slots=True)
+class Period:
+    start: str
+    end: str | None  # None while it lasts
+    commit: str
+    path: str
+    all_of: list[list[str]]  # a reader matched one principal in every list; grants that had ended are left out
+    unknown: bool
+    members: dict[str, list[str]]  # whom each of a source's own principals stood for, through any nesting
+
+
+class Timeline:
+    """The commits of `main` in order. A commit's place counts, since several can share a second."""
+
+    def __init__(self, repo: Repo, head: str) -> None:
+        self.repo = repo
+        self.commits = list(repo.history(head))[::-1]
+        self.places = {commit.id: place for place, commit in enumerate(self.commits)}
+        self._acl = Snapshots(repo).acl
+
+    def place(self, version: Version) -> int:
+        return self.places[version.commit.id]
+
+    def periods(self, family: Iterable[Life]) -> list[Period]:
+        periods = [period for life in family for period in self._joined(self._stretches(life))]
+        return sorted(periods, key=lambda period: self.places[period.commit])
+
+    def _stretches(self, life: Life) -> Iterator[Period]:
+        """One for each stretch in which nothing that bears on access happened."""
+        for version, following in zip(life.versions, [*life.versions[1:], None], strict=True):
+            if version.blob is None:
+                continue
+            acl = self._acl(version.tag or NO_TAG)
+            first, last = self.place(version), self.place(following) if following else len(self.commits)
+            groups = _reach({each for allowed in acl.all_of for each in allowed}, self._members_ever)
+            changes = {place for group in groups if _is_own(group) for place, _ in self._memberships.get(group, ())}
+            places = [first, *sorted(place for place in changes if first < place < last)]
+            for place, next_place in zip(places, [*places[1:], last], strict=True):
+                commit = self.commits[place]
+                end = self.commits[next_place].time if next_place < len(self.commits) else None
+                ends = {principal: time.timestamp() for principal, time in acl.until}
+                cuts = sorted({at for at in ends.values() if commit.time < at < (end or clock.now().timestamp())})
+                for start, stop in zip([commit.time, *cuts], [*cuts, end], strict=True):
+                    ended = {principal for principal, at in ends.items() if at <= start}
+                    lists = sorted(sorted(allowed - ended) for allowed in acl.all_of) or [[]]
+                    own = sorted({each for allowed in lists for each in allowed if _is_own(each)})
+                    members = {group: self._stands_for(group, place) for group in own}
+                    times = clock.iso(start), None if stop is None else clock.iso(stop)
+                    yield Period(*times, commit.id, version.path, lists, acl.unknown, members)
+
+    @staticmethod
+    def _joined(stretches: Iterable[Period]) -> list[Period]:
+        periods: list[Period] = []
+        for each in stretches:
+            last = periods[-1] if periods else None
+            if (
+                last
+                and last.end == each.start
+                and replace(each, start=last.start, end=last.end, commit=last.commit) == last
+            ):
+                periods[-1] = replace(last, end=each.end)
+            else:
+                periods.append(each)
+        return periods
+
+    def _stands_for(self, group: str, place: int) -> list[str]:
+        def members(principal: str) -> frozenset[str]:
+            changes = self._memberships.get(principal, [])
+            index = bisect_right(changes, place, key=lambda change: change[0])
+            return changes[index - 1][1] if index else frozenset()
+
+        return sorted(each for each in _reach({group}, members) if not _is_own(each))
+
+    def _members_ever(self, principal: str) -> set[str]:
+        return {each for _, members in self._memberships.get(principal, ()) for each in members}
+
+    @cached_property
+    def _memberships(self) -> dict[str, list[tuple[int, frozenset[str]]]]:
+        """For each of the sources' own principals, its members from each place on."""
+        found = defaultdict(list)
+        named: dict[str, str] = {}
+        tree: str | None = None
+        for place, commit in enumerate(self.commits):
+            earlier, tree = tree, self.repo.id_at(commit.id, MEMBERS)
+            for change in self.repo.diff(earlier, tree):
+                principal, members = parse_members(self.repo.read(change.new) if change.new else b"")
+                found[named.setdefault(change.path, principal or unquote(change.path))].append((place, members))
+        return found
+
+
+def _is_own(principal: str) -> bool:
+    """Whether it is `<source id>/…`. A directory's id may hold a slash too."""
+    return "/" in principal.partition(":")[0]
+
+
+def _reach(principals: set[str], members: Callable[[str], Iterable[str]]) -> set[str]:
+    reached, unvisited = set(principals), list(principals)
+    while unvisited:
+        if _is_own(principal := unvisited.pop()):
+            unvisited += (found := set(members(principal)) - reached)
+            reached |= found
+    return reached

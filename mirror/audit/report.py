@@ -1,0 +1,206 @@
+"""Gathers what the report on a run says: its calls, their documents, and what has become of those since."""
+
+import difflib
+from bisect import bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any, NamedTuple
+
+from mirror import clock
+from mirror.acl import Acl
+from mirror.audit.export import readers
+from mirror.audit.lives import Life, Version, read_lives
+from mirror.audit.periods import Timeline
+from mirror.audit.query import Query, erasures, find
+from mirror.audit.who import extent
+from mirror.errors import NotFound, StoreError, UsageError
+from mirror.store.chain import Record, Reference
+from mirror.store.document import Header, body_of, header_of
+from mirror.store.record import Store
+
+MOST_CALLS = 2000
+MOST_DIFF_ROWS = 200
+_MOST_LINES_COMPARED = 20_000  # of both versions, between their common start and end
+
+
+class Row(NamedTuple):
+    """A line of a diff. The mark is a blank, `-`, `+`, or `…` for lines left out."""
+
+    mark: str
+    then: int | None
+    now: int | None
+    text: str
+
+
+@dataclass(eq=False)
+class Document:
+    """One version of a document under one name, as the run met it."""
+
+    path: str
+    blob: str
+    number: int
+    lines: list[tuple[int, int]] = field(default_factory=list)
+    text_served: bool = False
+    calls: list[int] = field(default_factory=list)
+    header: Header | None = None
+    problem: str | None = None  # why its history cannot be told
+    today: Version | None = None  # with no blob if it is gone
+    changed: str | None = None  # the time of the last change to its text, name, readers or existence
+    edited: bool = False
+    served_lines_edited: bool | None = None  # None where that was not worked out
+    diff: list[Row] = field(default_factory=list)
+    diff_is_whole: bool = True
+    readers: tuple[str, str] | None = None  # then and now, where they differ
+
+
+class Mention(NamedTuple):
+    document: Document
+    reference: Reference
+    shows_text: bool
+
+
+class Call(NamedTuple):
+    record: Record
+    mentions: list[Mention]
+    rewritten_as: str | None
+
+
+@dataclass(frozen=True)
+class Report:
+    query: Query
+    head: str
+    made: str
+    calls: list[Call]
+    documents: list[Document]
+    erasures: list[dict[str, Any]]  # those since the run began
+
+
+def gather(store: Store, query: Query) -> Report:
+    records = list(islice(find(store.log, query), MOST_CALLS + 1))
+    if not records:
+        raise NotFound("The run has no call in that period.")
+    if len(records) > MOST_CALLS:
+        raise UsageError(
+            f"A report holds up to {MOST_CALLS:,} calls, and this run passes that at {records[-1].envelope['time']}."
+            " Report on a part with --since and --until, or use `mirror audit replay`."
+        )
+    repo = store.repo
+    head, calls = repo.head(), []
+    documents: dict[tuple[str, str], Document] = {}
+    first_met: dict[Document, str] = {}
+    for number, record in enumerate(records, 1):
+        mentions = []
+        for reference in record.references:
+            if reference.blob:
+                key = reference.path, reference.blob
+                document = documents.setdefault(key, Document(*key, len(documents) + 1))
+                first_met.setdefault(document, reference.commit or record.envelope["commit"])
+                mentions.append(Mention(document, reference, extent(record, reference) != "name"))
+                document.text_served |= mentions[-1].shows_text
+                document.lines += reference.lines
+                document.calls.append(number)
+        commit = record.envelope["commit"]
+        calls.append(Call(record, mentions, successor if (successor := repo.successor(commit)) != commit else None))
+    fates = _Fates(store, head)
+    for document, commit in first_met.items():
+        try:
+            fates.fill_in(document, repo.successor(commit))
+        except StoreError as error:
+            # A damaged record is when the report is needed most.
+            document.problem = str(error)
+    later = [each for each in erasures(store.log) if each["seq"] > records[0].envelope["seq"]]
+    ordered = sorted(documents.values(), key=lambda document: document.path)
+    return Report(query, head, clock.now().strftime(clock.PRECISE), calls, ordered, later)
+
+
+class _Fates:
+    def __init__(self, store: Store, head: str) -> None:
+        self._repo = store.repo
+        self._head = head
+        self._timeline = Timeline(store.repo, head)
+        self._lives: dict[str, dict[tuple[str, str], Life] | StoreError] = {}
+
+    def fill_in(self, document: Document, commit: str) -> None:
+        data = self._repo.read(document.blob)
+        document.header = header = header_of(data)
+        life = self._lives_of(document.path.partition("/")[0]).get((header.scope, header.id))
+        place = self._timeline.places.get(commit, -1)
+        earlier = [each for each in life.versions if self._timeline.place(each) <= place] if life else []
+        if life is None or not earlier or (earlier[-1].path, earlier[-1].blob) != (document.path, document.blob):
+            raise StoreError(f"The history of main does not hold this version at commit {commit}.")
+        then = earlier[-1]
+        document.today = today = [then, *self._later(life, place)][-1]
+        if today.blob and today.blob != then.blob and body_of(now := self._repo.read(today.blob)) != body_of(data):
+            document.edited = True
+            if document.text_served:
+                _compare(document, data, now)
+        if today.blob and today.tag != then.tag:
+            document.readers = self._readers(then), self._readers(today)
+        if document.edited or document.readers or today.blob is None or today.path != document.path:
+            document.changed = clock.iso(today.commit.time)
+
+    def _lives_of(self, source: str) -> dict[tuple[str, str], Life]:
+        if source not in self._lives:
+            try:
+                self._lives[source] = {
+                    (life.scope, life.id): life for life in read_lives(self._repo, self._head, source)
+                }
+            except StoreError as error:
+                self._lives[source] = error
+        if isinstance(lives := self._lives[source], StoreError):
+            raise lives
+        return lives
+
+    def _later(self, life: Life, place: int) -> Iterator[Version]:
+        """Where a life ends, it goes on as the first to arrive after that: one of its kin, or itself come back."""
+        place_of = self._timeline.place
+        while (index := bisect_right(life.versions, place, key=place_of)) < len(life.versions):
+            place = place_of(version := life.versions[index])
+            if version.blob is None:
+                arrivals = [
+                    (kin, each)
+                    for kin in (*life.kin, life)
+                    for before, each in zip([None, *kin.versions], kin.versions, strict=False)
+                    if each.blob and not (before and before.blob) and place_of(each) >= place
+                ]
+                if arrivals:
+                    life, version = min(arrivals, key=lambda arrival: place_of(arrival[1]))
+                    place = place_of(version)
+            yield version
+
+    def _readers(self, version: Version) -> str:
+        acl = Acl.from_json(self._repo.read(version.tag) if version.tag else "")
+        ends = [f"{principal} until {clock.iso(end.timestamp())}" for principal, end in sorted(acl.until)]
+        return "; ".join(["nobody, as its permissions are unknown" if acl.unknown else readers(acl.all_of), *ends])
+
+
+def _compare(document: Document, then: bytes, now: bytes) -> None:
+    """Leaves out the headers, which differ with every version, but numbers the lines as an answer does."""
+    old, new = (body_of(data).split("\n")[:-1] for data in (then, now))
+    same_start = _in_common(old, new)
+    start, end = max(same_start - 2, 0), max(_in_common(old[same_start:][::-1], new[same_start:][::-1]) - 2, 0)
+    old_first, new_first = then.count(b"\n") - len(old) + start + 1, now.count(b"\n") - len(new) + start + 1
+    old, new = old[start : len(old) - end], new[start : len(new) - end]
+    if len(old) + len(new) > _MOST_LINES_COMPARED:
+        document.diff_is_whole = False
+        return
+    rows: list[Row] = []
+    touched = []
+    for group in difflib.SequenceMatcher(None, old, new).get_grouped_opcodes(2):
+        rows += [Row("…", None, None, "")] if rows else []
+        for kind, i, i_end, j, j_end in group:
+            if kind == "equal":
+                rows += [Row(" ", old_first + i + n, new_first + j + n, old[i + n]) for n in range(i_end - i)]
+                continue
+            rows += [Row("-", old_first + n, None, old[n]) for n in range(i, i_end)]
+            rows += [Row("+", None, new_first + n, new[n]) for n in range(j, j_end)]
+            # An insertion touches the lines on both sides of it.
+            touched.append((old_first + i - (i == i_end), old_first + i_end - (i != i_end)))
+    document.diff, document.diff_is_whole = rows[:MOST_DIFF_ROWS], len(rows) <= MOST_DIFF_ROWS
+    if served := set(document.lines):
+        document.served_lines_edited = any(a <= last and first <= b for a, b in touched for first, last in served)
+
+
+def _in_common(old: list[str], new: list[str]) -> int:
+    return next((n for n, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new)))

@@ -1,0 +1,126 @@
+"""Who was served a document under any of its names, who was refused it, and who could have read it."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+from mirror.audit.lives import Life, is_at, normal_path, read_lives
+from mirror.audit.periods import Period, Timeline
+from mirror.audit.query import Query, asked_path, erasures, find
+from mirror.errors import NotFound, UsageError
+from mirror.read import requests
+from mirror.store.chain import Record, Reference
+from mirror.store.record import Store
+
+Extent = Literal["lines", "diff", "name", "nothing"]
+
+_MOST_PATHS = 20  # past this, one pass over all of a source's references is faster than looking for each
+
+
+@dataclass(frozen=True, slots=True)
+class Access:
+    seq: int
+    time: str
+    user: str
+    client: str
+    proof: str
+    run: str
+    op: str
+    commit: str
+    path: str
+    blob: str | None
+    saw: Extent
+    lines: tuple[tuple[int, int], ...]
+
+
+@dataclass(slots=True)
+class Readership:
+    path: str  # its latest
+    current: bool
+    names: list[str]
+    periods: list[Period]
+    served: list[Access] = field(default_factory=list)
+    refused: list[Access] = field(default_factory=list)
+
+
+def who(store: Store, path: str) -> list[Readership]:
+    """One for each document that was ever at the path, or in that folder."""
+    if not (path := normal_path(path)):
+        raise UsageError("Name a document or a folder, as `mirror ls` prints it.")
+    repo, head, source = store.repo, store.repo.head(), path.partition("/")[0]
+    lives = [] if source.startswith(".") else read_lives(repo, head, source)
+    timeline = Timeline(repo, head)
+    documents: list[Readership] = []
+    by_version: dict[tuple[str, str | None], Readership] = {}
+    for family in _families(life for life in lives if any(is_at(each.path, path) for each in life.versions)):
+        periods = timeline.periods(family)
+        lasting = [period for period in periods if period.end is None]
+        latest = max(lasting or periods[::-1], key=lambda period: bool(lasting) and is_at(period.path, path))
+        documents.append(Readership(latest.path, bool(lasting), list(dict.fromkeys(p.path for p in periods)), periods))
+        by_version |= {(each.path, each.blob): documents[-1] for life in family for each in life.versions if each.blob}
+    if not documents:
+        erased = " An erased document leaves no name behind." if erasures(store.log) else ""
+        raise NotFound(f"No commit holds {path[:300]!r}. Give a path as `mirror ls` prints it, or once did.{erased}")
+
+    names = {name for name, _ in by_version}
+    paths = {path, *(name for name in names if not is_at(name, path))}
+    for record in find(store.log, Query(paths=paths if len(paths) <= _MOST_PATHS else [source])):
+        if "caller" not in record.envelope:
+            continue
+        for reference in record.references:
+            if document := by_version.get((reference.path, reference.blob)):
+                document.served.append(_access(record, reference, extent(record, reference)))
+        if record.envelope["outcome"] == "forbidden" and (asked := asked_path(record)) in names:
+            blob = repo.id_at(repo.successor(record.envelope["commit"]), asked)
+            if document := by_version.get((asked, blob)):
+                document.refused.append(_access(record, Reference(asked), "nothing"))
+    return sorted(documents, key=lambda document: (not document.current, document.path))
+
+
+def extent(record: Record, reference: Reference) -> Extent:
+    """How much of a document an answer showed. Where erased arguments leave it open, it is taken to be more."""
+    if reference.lines:
+        return "lines"
+    if record.envelope["op"] != "changes" or record.envelope["outcome"] != "ok":
+        return "name"
+    if record.arguments is None:
+        return "diff"
+    request = requests.parse(record.arguments)
+    return "diff" if isinstance(request, requests.Changes) and request.diff else "name"
+
+
+def line_ranges(ranges: Iterable[tuple[int, int]]) -> str:
+    """Such as `lines 1-9, 14`."""
+    merged: list[tuple[int, int]] = []
+    for first, last in sorted(ranges):
+        if merged and first <= merged[-1][1] + 1:
+            merged[-1] = (merged[-1][0], max(last, merged[-1][1]))
+        else:
+            merged.append((first, last))
+    text = ", ".join(str(first) if first == last else f"{first}-{last}" for first, last in merged)
+    return f"line {text}" if text.isdigit() else f"lines {text}"
+
+
+def _families(lives: Iterable[Life]) -> Iterator[list[Life]]:
+    seen: set[Life] = set()
+    for life in lives:
+        if life not in seen:
+            family = [life]
+            seen.add(life)
+            for member in family:
+                family += (kin := [each for each in dict.fromkeys(member.kin) if each not in seen])
+                seen.update(kin)
+            yield family
+
+
+def _access(record: Record, reference: Reference, saw: Extent) -> Access:
+    envelope, caller = record.envelope, record.envelope["caller"]
+    return Access(
+        **{key: envelope[key] for key in ("seq", "time", "run", "op")},
+        **{key: caller[key] for key in ("user", "client", "proof")},
+        commit=reference.commit or envelope["commit"],
+        path=reference.path,
+        blob=reference.blob,
+        saw=saw,
+        lines=reference.lines,
+    )
