@@ -1,0 +1,33 @@
+#!/usr/bin/env bash
+# Installs the last commit as a wheel, then from git, into a new environment, and uses each outside the checkout.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+project=$(pwd -P)
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+unset PYTHONPATH MIRROR_CONFIG
+
+"$project/.venv/bin/python" -m venv "$scratch/venv"
+pip() { "$scratch/venv/bin/pip" --quiet --disable-pip-version-check "$@"; }
+mirror() { "$scratch/venv/bin/mirror" "$@"; }
+
+try() {
+    local packages=("$scratch"/venv/lib/python*/site-packages) file
+    git -C "$scratch/clone" ls-files mirror adapters | while read -r file; do
+        [[ -f ${packages[0]}/$file ]] || { echo "The install from $1 lacks $file. Add it to pyproject.toml." >&2 && exit 1; }
+    done
+    mkdir "$scratch/$1" && cd "$scratch/$1"
+    mirror init "$scratch/clone/examples/documents" >/dev/null
+    mirror sync
+    mirror grep -l 4471 --as "$(id -un)" | grep CoC.pdf.md
+    echo "The install from $1 works."
+}
+
+git clone --quiet "$project" "$scratch/clone"
+pip wheel --no-deps --wheel-dir "$scratch" "$scratch/clone"
+pip install --no-compile "$scratch"/*.whl
+try wheel
+
+pip uninstall --yes knowledge-mirror
+pip install --no-compile "git+file://$scratch/clone"
+try git
