@@ -85,6 +85,10 @@ def _attach(section: SourceConfig | DirectoryConfig, group: str, path: Path, at:
         known = ", ".join(sorted(installed))
         raise UsageError(f"{path}: {_dotted(at)} has the unknown type {section.type!r}. Use one of: {known}.")
     plugin = entry.load()
+    if clash := plugin.settings.model_fields.keys() & type(section).model_fields.keys():
+        raise UsageError(
+            f"The plug-in {section.type!r} takes the key {min(clash)!r}, which is the engine's. Report it."
+        )
     section.attach(plugin, _validate(plugin.settings, section.model_extra, path, at, type(section).model_fields))
     return plugin
 

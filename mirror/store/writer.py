@@ -5,6 +5,7 @@ import shutil
 import time
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 from mirror.errors import StoreError
@@ -12,6 +13,10 @@ from mirror.store.layout import FORMAT_FILE, DataDir, flush, owned_by
 from mirror.store.repo import FORMAT, MAIN, Commit, Repo
 
 _SCRATCH = b"refs/mirror/scratch"
+_ROOT = '""'
+# fast-import keeps file names in a hash table of fixed size, and so slows with the square of their number. A larger
+# commit is built up by several processes, through commits that nothing refers to.
+_FILES_AT_ONCE = 60_000
 _SETTINGS = {
     "core.fsync": "all",
     "core.compression": "1",
@@ -40,7 +45,16 @@ class Import:
         self, parent: str | None, message: str, files: Iterable[tuple[str, str | None]], trees: Iterable[str] = ()
     ) -> str:
         """Ends the import. A file with no id is deleted; `trees` names those paths whose id is a folder's."""
-        self._write_commit(1, parent, message, time.time(), files, set(trees))
+        remaining, folders, base = iter(files), set(trees), parent
+        while True:
+            some = list(islice(remaining, _FILES_AT_ONCE))
+            if len(some) < _FILES_AT_ONCE:
+                break
+            self._write_commit(1, base, "", 0, some, folders)
+            [base] = self._finish(1)
+        if base and base != parent:
+            some.insert(0, (_ROOT, self._repo.commit(base).tree))
+        self._write_commit(1, parent, message, time.time(), some, folders | {_ROOT})
         return self._finish(1)[0]
 
     def copy_commits(self, commits: Iterable[tuple[Commit, Iterable[tuple[str, str | None]]]]) -> dict[str, str]:

@@ -1,4 +1,6 @@
-"""Applies a listing to the item tree, and marks `dirty` every item whose document may have to change.
+"""Applies a listing to the item tree, and marks every item whose document may have to change.
+
+An item is `dirty` if it or a namesake has changed, and `inheriting` if something above it has.
 
 CROSS JOIN fixes the order of a join: the cycle's small table leads, so the work follows the change.
 """
@@ -50,7 +52,7 @@ def apply_listing(state: State, listing: Listing, *, failed_too: bool = False) -
     _mark_around(state, "gone")
     db.execute("DELETE FROM items WHERE key IN gone")
 
-    db.execute(f"{_with_descendants('reshaped')} INSERT OR IGNORE INTO dirty SELECT key FROM below")
+    db.execute(f"{_with_descendants('reshaped')} INSERT OR IGNORE INTO inheriting SELECT key FROM below")
     db.execute("INSERT OR IGNORE INTO dirty SELECT key FROM changed UNION ALL SELECT key FROM gone")
     return bool(state.one("SELECT 1 FROM reshaped"))
 

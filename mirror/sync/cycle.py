@@ -23,7 +23,7 @@ from mirror.store.writer import Import, land
 from mirror.sync.apply import apply_listing, save_cursors
 from mirror.sync.documents import Documents, tag_text
 from mirror.sync.fetcher import Fetcher
-from mirror.sync.items import KnownItems, find_item, key_range, scope_in_sql, scope_of
+from mirror.sync.items import KnownItems, from_row, key_range, scope_in_sql, scope_of
 from mirror.sync.listing import Listing, take_listing
 from mirror.sync.metadata import Metadata
 from mirror.sync.publisher import Publisher, dirty_rows
@@ -35,6 +35,7 @@ from mirror.sync.tree import UNPLACED, Tree
 
 # How long a cycle that narrows access still takes quick content, so that a small edit beside it shares its commit.
 _GRACE_SECONDS = 1.0
+_FIRST_LOAD_FACTOR = 15
 _COUNTS = ("Added", "Changed", "Moved", "Removed", "Retagged", "Groups")
 
 Progress = Callable[[str, int, int | None], None]  # the step, how many are done, and of how many
@@ -73,6 +74,7 @@ class Cycle:
 
     def _run(self, objects: Import) -> CycleResult:
         state, repo, source_id = self.state, self.store.repo, self.config.id
+        started = time.monotonic()
         metadata = Metadata(repo, repo.head(), source_id, objects)
         known = KnownItems(state, metadata.members)
         listing = take_listing(
@@ -103,13 +105,12 @@ class Cycle:
             state, documents, tree, rules, listing, self.blocks, dropped=dropped, withhold_new_paths=withholding
         )
         publisher.plan(self.fetcher)
-        unused = {rule.match for rule in self.config.rules} if rules_changed else set(state.get("unused_rules") or ())
-        state.put("unused_rules", sorted(unused - rules.used))
         narrows = metadata.update_members(listing) or publisher.narrows or bool(dropped)
         if not listing.error:
-            budget = self.config.content_budget.total_seconds()
-            self._fetch(publisher, time.monotonic() + (min(budget, _GRACE_SECONDS) if narrows else budget))
+            self._fetch(publisher, time.monotonic() + self._budget(time.monotonic() - started, narrows=narrows))
         publisher.finish()
+        unused = {rule.match for rule in self.config.rules} if rules_changed else set(state.get("unused_rules") or ())
+        state.put("unused_rules", sorted(unused - rules.used))
 
         counts = +(documents.counts + Counter(Groups=metadata.groups_changed))
         commit = None
@@ -122,6 +123,13 @@ class Cycle:
             state.put("documents", state.get("documents") + counts["Added"] - counts["Removed"])
         return CycleResult(listing, commit, counts, work_left=not listing.error and Queue(state).has_due())
 
+    def _budget(self, seconds_so_far: float, *, narrows: bool) -> float:
+        budget = self.config.content_budget.total_seconds()
+        if narrows:
+            return min(budget, _GRACE_SECONDS)
+        # With nothing committed there is nothing to revoke, and listing a large source again and again would be waste.
+        return budget if self.state.get("documents") else max(budget, _FIRST_LOAD_FACTOR * seconds_so_far)
+
     def _learn_limits(self, listing: Listing, rules: Rules) -> None:
         """Tries on the tree what failed scopes had reported, and takes it back but for the ACLs that it implies."""
         db = self.state.db
@@ -130,9 +138,10 @@ class Cycle:
             db.execute("DELETE FROM limits")
             return
         db.execute("SAVEPOINT trial")
-        for table in ("changed", "gone", "reshaped", "dirty"):
+        for table in ("changed", "gone", "reshaped", "dirty", "inheriting"):
             db.execute(f"DELETE FROM {table}")
         apply_listing(self.state, listing, failed_too=True)
+        db.execute("INSERT OR IGNORE INTO dirty SELECT key FROM inheriting")
         tree = Tree(self.state, self.config.id, rules)
         limits = []
         for key, item, doc, _, gone in dirty_rows(self.state):
@@ -160,7 +169,7 @@ class Cycle:
         mark = "INSERT OR IGNORE INTO dirty"
         db.executemany(f"{mark} SELECT key FROM docs WHERE key >= ? AND key < ?", map(key_range, dropped))
         if everything:
-            db.execute(f"{mark} SELECT key FROM docs")
+            db.execute("INSERT OR IGNORE INTO inheriting SELECT key FROM docs")
         if not listing.error:
             listed = f"FROM recheck WHERE {scope_in_sql('key')} NOT IN failed"
             db.execute(f"{mark} SELECT key {listed}")
@@ -181,14 +190,14 @@ class Cycle:
             self.progress("fetching", done, total)
             return time.monotonic() < deadline and not self.stop.is_set()
 
-        for key, afresh in due:
-            if key in carried or (item := find_item(self.state, key)) is None:
+        for afresh, *row in due:
+            if row[0] in carried:
                 continue
             while self.fetcher.full and has_time():
                 collect(0.1)
             if self.fetcher.full:
                 break
-            if fetched := self.fetcher.start(item, afresh=afresh):
+            if fetched := self.fetcher.start(from_row(row), afresh=afresh):
                 publisher.receive(fetched, listed_since=False)
                 done += 1
             if not has_time():

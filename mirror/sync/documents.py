@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import NamedTuple
@@ -19,6 +19,9 @@ from mirror.sync.state import State
 from mirror.sync.tree import Place, both
 
 DOC_FIELDS = "docs.key, path, blob, tag, status, docs.version, docs.probe, docs.format, label"
+
+_WRITE = "INSERT OR REPLACE INTO files VALUES (?, ?, ?)"
+_VACATE = "INSERT OR IGNORE INTO files (path) VALUES (?)"  # IGNORE, since another document may have moved in
 
 _NOT_YET = "The text is still to be fetched."
 _OUTDATED = "The source has a newer version, which is still to be fetched; this is the earlier text."
@@ -74,7 +77,7 @@ def narrowed(acl: Acl, limit: Acl) -> Acl:
 
 
 class Documents:
-    """Each document is settled at most once a cycle, by one of `write`, `keep`, `wait`, `freeze` and `remove`."""
+    """Each document is settled at most once a cycle, by one of `write`, `keep`, `carry`, `wait`, `freeze`, `remove`."""
 
     def __init__(self, state: State, repo: Repo, objects: Import) -> None:
         self._db = state.db
@@ -150,9 +153,24 @@ class Documents:
         """The source cannot vouch for the document now, so its tag may only narrow."""
         self._put(old, old._replace(path=place.path, tag=tag_text(narrowed(old.acl, place.acl))))
 
+    def carry(self, rows: Sequence[tuple[str, str, str, str, Place]]) -> None:
+        """`keep` for many whose text and labels stand: each one's key, path, blob and tag, and its new place."""
+        docs, files, vacated = [], [], []
+        for key, path, blob, tag, place in rows:
+            new_tag, moved = tag_text(place.acl), place.path != path
+            if moved or new_tag != tag:
+                docs.append((place.path, new_tag, key))
+                files.append((place.path, blob if moved else None, self._tag_blob(new_tag)))
+                vacated += [(path,)] if moved else []
+                self.counts["Retagged"] += new_tag != tag
+        self.counts["Moved"] += len(vacated)
+        self._db.executemany("UPDATE docs SET path = ?, tag = ? WHERE key = ?", docs)
+        self._db.executemany(_VACATE, vacated)
+        self._db.executemany(_WRITE, files)
+
     def remove(self, old: Doc) -> None:
         self._db.execute("DELETE FROM docs WHERE key = ?", (old.key,))
-        self._vacate(old.path)
+        self._db.execute(_VACATE, (old.path,))
         self.counts["Removed"] += 1
 
     def evict_overwritten(self) -> None:
@@ -165,7 +183,8 @@ class Documents:
     def files(self) -> Iterator[tuple[str, str | None]]:
         """What to write and delete, for the commit."""
         for path, blob, tag in self._db.execute("SELECT path, blob, tag FROM files"):
-            yield path, blob
+            if blob or not tag:
+                yield path, blob
             yield path + names.TAG, tag
 
     def _reheaded(self, old: Doc, **values: str | None) -> str:
@@ -185,10 +204,6 @@ class Documents:
         else:
             self.counts.update(Moved=old.path != new.path, Changed=old.blob != new.blob, Retagged=old.tag != new.tag)
             if old.path != new.path:
-                self._vacate(old.path)
-        self._db.execute("INSERT OR REPLACE INTO files VALUES (?, ?, ?)", (new.path, new.blob, self._tag_blob(new.tag)))
+                self._db.execute(_VACATE, (old.path,))
+        self._db.execute(_WRITE, (new.path, new.blob, self._tag_blob(new.tag)))
         return new
-
-    def _vacate(self, path: str) -> None:
-        # IGNORE, because another document may already have moved in.
-        self._db.execute("INSERT OR IGNORE INTO files (path) VALUES (?)", (path,))

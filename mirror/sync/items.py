@@ -65,7 +65,7 @@ def _encode_access(access: Access) -> str:
 
 
 @lru_cache(maxsize=4096)
-def _decode_access(text: str) -> Access:
+def decode_access(text: str) -> Access:
     return Access(Acl.from_json(text[1:]), inherits=text[0] == "&")
 
 
@@ -107,7 +107,7 @@ def from_row(row: Sequence[Any]) -> Item:
         parent_scope=parent_scope if parent and parent_scope != scope else None,
         name=name,
         kind=_KINDS[kind],
-        access=_decode_access(access),
+        access=decode_access(access),
         version=version,
         probe=probe,
         title=title,

@@ -10,7 +10,7 @@ from mirror.store import names
 from mirror.store.blocks import Blocks
 from mirror.sync.documents import DOC_FIELDS, Doc, Documents, parse_tag
 from mirror.sync.fetcher import Fetched, Fetcher, original_key
-from mirror.sync.items import ITEM_FIELDS, ITEM_WIDTH, find_item, format_of, from_row, key_of, scope_of
+from mirror.sync.items import ITEM_FIELDS, ITEM_WIDTH, decode_access, find_item, format_of, from_row, key_of, scope_of
 from mirror.sync.listing import Listing
 from mirror.sync.queue import Queue
 from mirror.sync.rules import Rules, rule_name
@@ -56,6 +56,7 @@ class Publisher:
 
     def plan(self, fetcher: Fetcher) -> None:
         """Settles all that needs no fetch."""
+        self._carry_down()
         for key, item, doc, text, gone in dirty_rows(self._state):
             if gone:
                 self._remove(key, doc)
@@ -69,7 +70,33 @@ class Publisher:
                 self._documents.freeze(doc, place)
                 self._state.db.execute("INSERT OR IGNORE INTO recheck VALUES (?)", (key,))
 
+    def _carry_down(self) -> None:
+        """The quick way for the files below a folder that was moved or re-permissioned. Any in doubt becomes dirty."""
+        db = self._state.db
+        if self._has_limits or self._withhold_new_paths or self._blocks or self._listing.error or self._listing.failed:
+            db.execute("INSERT OR IGNORE INTO dirty SELECT key FROM inheriting")
+            return
+        inheriting = db.execute(
+            """SELECT inheriting.key, parent, name, access, path, blob, tag,
+            kind = 'file' AND status != 'pending' AND inheriting.key NOT IN (SELECT key FROM queue)
+            FROM inheriting LEFT JOIN items USING (key) LEFT JOIN docs USING (key) WHERE inheriting.key NOT IN dirty"""
+        )
+        while batch := inheriting.fetchmany(2000):
+            settled, in_doubt = [], []
+            for key, parent, name, access, path, blob, tag, is_current in batch:
+                if place := is_current and self._tree.place_again(parent, name, decode_access(access), path):
+                    settled.append((key, path, blob, tag, place))
+                else:
+                    in_doubt.append((key,))
+            tags = {(tag, place.acl) for *_, tag, place in settled}
+            self.narrows = self.narrows or not all(parse_tag(tag).within(acl) for tag, acl in tags)
+            self._documents.carry(settled)
+            db.executemany("INSERT INTO dirty VALUES (?)", in_doubt)
+
     def _plan(self, key: str, item: Item, doc: Doc | None, text: str | None, fetcher: Fetcher) -> None:
+        if doc is None and text is None and not self._blocks:
+            self._await(key, hurry=True)
+            return
         place = self._place(item, doc)
         if self._blocks.has_folder_of(place.path):
             self._remove(key, doc)
@@ -83,8 +110,11 @@ class Publisher:
             if doc:
                 self._queue.remove(key)
         else:
-            self._queue.add(key, hurry=bool(self._state.one("SELECT 1 FROM changed WHERE key = ?", key)))
-            self._state.db.execute("INSERT INTO waiting VALUES (?)", (key,))
+            self._await(key, hurry=bool(self._state.one("SELECT 1 FROM changed WHERE key = ?", key)))
+
+    def _await(self, key: str, *, hurry: bool) -> None:
+        self._queue.add(key, hurry=hurry)
+        self._state.db.execute("INSERT INTO waiting VALUES (?)", (key,))
 
     def _remove(self, key: str, doc: Doc | None) -> None:
         self._queue.remove(key)
@@ -146,6 +176,6 @@ class Publisher:
 
     def _configured(self, doc: Doc) -> Acl:
         """The config's list for a document that has no item since the state was lost, judged by its path."""
-        path = "/".join(rule_name(unquote(name)) for name in doc.path.split("/")[1:])
-        without_ending = path.removesuffix(names.DOCUMENT)
-        return self._rules.acl(without_ending if "." in without_ending.rpartition("/")[2] else path)
+        *folders, name = map(unquote, doc.path.split("/")[1:])
+        stem = name.removesuffix(names.DOCUMENT)
+        return self._rules.acl("".join(f"{rule_name(each)}/" for each in folders), stem if "." in stem else name)

@@ -5,7 +5,7 @@ import time
 
 from mirror.errors import Changed, MirrorError, Transient
 from mirror.settings import redact
-from mirror.sync.items import scope_in_sql
+from mirror.sync.items import ITEM_FIELDS, scope_in_sql
 from mirror.sync.state import State
 
 _FIRST_DELAY = 60
@@ -57,13 +57,13 @@ class Queue:
         return bool(self._state.one(f"SELECT 1 FROM queue WHERE {_DUE}", time.time()))
 
     def due(self) -> tuple[int, sqlite3.Cursor]:
-        """How many, and each key with its `afresh`. Small items go first, so that scans do not hold them up."""
+        """How many, and each one's `afresh` and item row. Small items go first, so that scans do not hold them up."""
         count = self._db.execute(
             f"""INSERT INTO due SELECT key, afresh FROM queue CROSS JOIN items USING (key)
             WHERE {_DUE} ORDER BY attempts, size / 65536""",
             (time.time(),),
         ).rowcount
-        return count, self._db.execute("SELECT key, afresh FROM due")
+        return count, self._db.execute(f"SELECT afresh, {ITEM_FIELDS} FROM due CROSS JOIN items USING (key)")
 
     def retrying(self) -> tuple[int, list[str]]:
         """How many items have failed, and a line for each of the commonest causes."""

@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 
 from mirror import globs
 from mirror.acl import Acl
@@ -28,6 +29,7 @@ class _Compiled:
     match: str
     id: str  # leaves out the readers: taking a leaver off the list says nothing about a vanished folder
     acl: Acl
+    start: str  # the plain text with which every path that it matches begins
     paths: re.Pattern[str]
     folders: re.Pattern[str]  # those that the rule names
 
@@ -42,8 +44,9 @@ def _compile(rule: Rule) -> _Compiled:
         whole += f"|{as_in_the_mirror}"
     named = [steps[:end] for end in range(1, len(steps) + 1) if steps[end - 1].strip("*")]
     folders = "|".join(globs.translate("/".join(each)) for each in named[-2 if named[-1:] == [steps] else -1 :])
-    acl = Acl.of(rule.readers)
-    return _Compiled(rule.match, digest([rule.match, rule.note]), acl, re.compile(whole), re.compile(folders or "(?!)"))
+    start = re.split(r"[*?{\\]|\.md\Z", "/".join(steps), maxsplit=1)[0]
+    rule_id, acl = digest([rule.match, rule.note]), Acl.of(rule.readers)
+    return _Compiled(rule.match, rule_id, acl, start, re.compile(whole), re.compile(folders or "(?!)"))
 
 
 class Rules:
@@ -52,14 +55,20 @@ class Rules:
         self._last_first = [_compile(rule) for rule in reversed(source.rules)]
         self.digest = digest([source.readers, [rule.model_dump() for rule in source.rules]])
         self.used: set[str] = set()  # the patterns that `acl` has applied
+        self._in_reach = lru_cache(maxsize=4096)(self._that_reach)
 
-    def acl(self, path: str, *, has_children: bool = False) -> Acl:
-        """`path` joins `rule_name`s. A page counts as inside its own folder, so `hr/**` covers the page `hr`."""
-        for rule in self._last_first:
-            if rule.paths.fullmatch(path) or (has_children and rule.paths.fullmatch(f"{path}/")):
-                self.used.add(rule.match)
-                return rule.acl
+    def acl(self, folder: str, name: str, *, has_children: bool = False) -> Acl:
+        """`folder` is `rule_name`s, each with a slash. A page lies in its own folder: `hr/**` covers the page `hr`."""
+        if rules := self._in_reach(folder):
+            path = folder + rule_name(name)
+            for rule in rules:
+                if rule.paths.fullmatch(path) or (has_children and rule.paths.fullmatch(f"{path}/")):
+                    self.used.add(rule.match)
+                    return rule.acl
         return self._readers
+
+    def _that_reach(self, folder: str) -> list[_Compiled]:
+        return [rule for rule in self._last_first if folder.startswith(rule.start) or rule.start.startswith(folder)]
 
     def watch_folders(self, anchors: bytes, folders: Iterable[str]) -> tuple[bytes, list[str]]:
         """Compares the folders that rules name with those seen before under the same rules.

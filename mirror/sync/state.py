@@ -41,10 +41,11 @@ _ONE_CYCLE = {
     "gone": "(key PRIMARY KEY) WITHOUT ROWID",
     "reshaped": "(key PRIMARY KEY) WITHOUT ROWID",
     "dirty": "(key PRIMARY KEY) WITHOUT ROWID",
+    "inheriting": "(key PRIMARY KEY) WITHOUT ROWID",
     "waiting": "(key PRIMARY KEY) WITHOUT ROWID",
     "failed": "(scope PRIMARY KEY)",
     "due": "(key, afresh)",
-    "files": "(path PRIMARY KEY, blob, tag) WITHOUT ROWID",
+    "files": "(path PRIMARY KEY, blob, tag) WITHOUT ROWID",  # no tag: deleted; no blob: only the tag is new
 }
 
 

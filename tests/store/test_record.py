@@ -98,3 +98,12 @@ def test_a_repository_that_is_older_than_the_log_is_refused(store, mirror):
     mirror.git("update-ref", "refs/heads/main", "main~1")
     with pytest.raises(StoreError, match="main does not hold"):
         Store(mirror.data)
+
+
+def test_a_commit_of_very_many_files_is_still_one_commit(mirror):
+    repo, objects = mirror.store.repo, Import(mirror.store.repo)
+    head, blob = repo.head(), objects.add(b"text")
+    files = {f"big/{number // 1000}/{number}.md": blob for number in range(125_000)}
+    commit = repo.commit(objects.commit(head, "m\n", [*files.items(), (".gitattributes", None)]))
+    assert commit.parent == head
+    assert dict(repo.files(commit.tree)) == files | {".mirror/format": repo.id_at(head, ".mirror/format")}
