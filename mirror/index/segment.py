@@ -21,7 +21,7 @@ MOST_BYTES = 2**26
 MOST_DOCUMENTS = 2**17
 
 _BLOCK = 4096  # bytes, and then to the end of the line
-_FEW_BLOCKS = 8  # so few are scanned as fast as their trigrams are looked up, and get none
+_FEW_BLOCKS = 32  # so few are scanned as fast as their trigrams are looked up, and get none
 _FIRST_RUN, _LONGEST_RUN = 4, 64  # blocks scanned at once
 _PAGE = 256  # documents
 

@@ -36,7 +36,7 @@ def fill(store, mirror):
     """Enough text to get trigrams. Returns the paths that hold the needle."""
     rng = random.Random(0)
     for number in range(30):
-        store.put(f"d{number:02}", filler(rng, 60) + "needle" * (number % 7 == 0))
+        store.put(f"d{number:02}", filler(rng, 120) + "needle" * (number % 7 == 0))
     mirror.sync()
     return [f"docs/d{number:02}.md" for number in range(0, 30, 7)]
 
@@ -57,7 +57,7 @@ def test_grep_equals_a_plain_scan(seed, store, mirror, tmp_path):
         for _ in range(edits):
             id, luck = f"d{rng.randrange(60)}", rng.random()
             if ("", id) not in store.items or luck < 0.5:
-                parts = [filler(rng, rng.choice([0, 0, 10, 120])) + rng.choice(lines) for _ in range(rng.randint(0, 3))]
+                parts = [filler(rng, rng.choice([0, 0, 10, 400])) + rng.choice(lines) for _ in range(rng.randint(0, 3))]
                 store.put(id, "\n".join(parts), parent=rng.choice(folders))
             elif luck < 0.65:
                 store.delete(id)
@@ -71,7 +71,7 @@ def test_grep_equals_a_plain_scan(seed, store, mirror, tmp_path):
             with mirror.store.data.lock("index"):  # the index falls behind
                 mirror.sync()
         commits.append(mirror.head())
-    assert segments(mirror)
+    assert max(file.stat().st_size for file in segments(mirror)) > 2**18  # large enough to have trigrams
 
     shutil.copytree(mirror.data, tmp_path / "plain", ignore=shutil.ignore_patterns("cache"))
     found = 0
@@ -124,7 +124,7 @@ def overwrite(file, share):
 def test_damage_changes_no_answer_and_the_next_cycle_mends_it(store, mirror, caplog, already_open):
     expected = fill(store, mirror)
     for damage in (
-        *(lambda share=share: overwrite(segments(mirror)[0], share) for share in (0, 0.15, 0.4, 0.9)),
+        *(lambda share=share: overwrite(segments(mirror)[0], share) for share in (0, 0.3, 0.5, 0.9)),
         lambda: os.truncate(segments(mirror)[0], 40_000),
         lambda: segments(mirror)[0].unlink(),
         lambda: overwrite(folder(mirror) / "manifest", 0.5),
