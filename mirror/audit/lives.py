@@ -1,5 +1,6 @@
 """Follows a document through all of history, under each of its names."""
 
+import hashlib
 from collections import defaultdict
 from dataclasses import dataclass, field
 
@@ -10,6 +11,8 @@ from mirror.store.document import Header, header_of
 from mirror.store.repo import Commit, Repo
 
 Key = tuple[str, str]  # scope and id
+
+_EMPTY = hashlib.sha256().hexdigest()
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,6 +80,13 @@ def read_lives(repo: Repo, head: str, source: str) -> list[Life]:
     return list(reader.lives.values())
 
 
+def _fingerprint(header: Header) -> str | None:
+    """What tells the same file under another id. All empty files are alike, and many files are at version 1."""
+    if header.sha256:
+        return None if header.sha256 == _EMPTY else header.sha256
+    return f"{header.version} {header.modified}" if header.version and header.modified else None
+
+
 class _Reader:
     def __init__(self, repo: Repo, source: str) -> None:
         self._repo = repo
@@ -101,7 +111,7 @@ class _Reader:
             life = self._at[path] = self._life(header)
             tag = files.get(path + names.TAG, held[path].tag if path in held else None)
             life.versions.append(Version(commit, path, blob, tag, header.sha256))
-            if content := header.sha256 or header.version:
+            if content := _fingerprint(header):
                 self._content[life] = content
                 arrived += [life] if life in self._textless else []
         for path, life in before.items():

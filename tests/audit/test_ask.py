@@ -172,23 +172,36 @@ def test_who_follows_renames_and_tells_text_from_name_and_refusal(mirror, store)
     assert all(words in text for words in ("its name", "its changes", "Refused to:", "group:hr or user:cy"))
 
 
-def test_who_follows_a_rename_where_ids_are_paths(make_mirror, tmp_path):
+@pytest.mark.parametrize("kind", ["txt", "mp4"])  # a film is not downloaded, so it has no digest
+def test_who_follows_a_rename_where_ids_are_paths(make_mirror, tmp_path, kind):
     share = tmp_path / "share"
     share.mkdir()
-    (share / "a.txt").write_text("Lot 4471")
+    (share / f"a.{kind}").write_text("Lot 4471")
     mirror = make_mirror({"id": "f", "type": "folder", "path": str(share), "readers": ["everyone"]})
     mirror.sync()
-    mirror.call("ann", "grep", pattern="4471")
-    (share / "a.txt").rename(share / "b.txt")
+    mirror.call("ann", "ls", path="f")
+    (share / f"a.{kind}").rename(share / f"b.{kind}")
     mirror.sync()
-    mirror.call("bob", "grep", pattern="4471")
-    for path in ("f/a.txt", "f/b.txt.md"):
+    mirror.call("bob", "ls", path="f")
+    for path in (f"f/a.{kind}", f"f/b.{kind}.md"):
         (document,) = ask(mirror, "who", path)
-        assert (document["path"], document["current"]) == ("f/b.txt.md", True)
+        assert (document["path"], document["current"]) == (f"f/b.{kind}.md", True)
         assert [(each["user"], each["path"]) for each in document["served"]] == [
-            ("ann", "f/a.txt.md"),
-            ("bob", "f/b.txt.md"),
+            ("ann", f"f/a.{kind}.md"),
+            ("bob", f"f/b.{kind}.md"),
         ]
+
+
+def test_who_does_not_take_two_empty_files_or_two_first_versions_for_one(mirror, store):
+    for name in ("old", "new"):
+        store.put(f"{name} note", "")
+        store.put(f"{name} film", name, format="mp4")
+        store.put(f"{name} film", version="1")
+        mirror.sync()
+        store.delete(f"{name} note")
+        store.delete(f"{name} film")
+    for path in ("docs/old note.md", "docs/old film.md"):
+        assert [document["names"] for document in ask(mirror, "who", path)] == [[path]]
 
 
 def test_periods_follow_lists_and_nested_members_but_not_edits(mirror, store):
@@ -250,14 +263,17 @@ def test_checkout_at_a_time_takes_the_nearest_verified_groups_and_says_so(mirror
     assert set(files(tmp_path / "given")) == {"docs/norm.md", "docs/normal.md"}
 
 
-def test_checkout_at_a_time_knows_a_commit_that_the_log_lacks(mirror, store, tmp_path):
+@pytest.mark.parametrize(
+    "crash", ["DELETE FROM records", "UPDATE records SET envelope = json_set(envelope, '$.time', '2999-01-01T00:00Z')"]
+)
+def test_checkout_at_a_time_knows_a_commit_that_was_logged_late_or_never(mirror, store, tmp_path, crash):
     store.put("norm", "Minimum 170 HB\n")
     mirror.sync()
     with mirror.store.log.reading() as db:
-        db.execute("DELETE FROM records WHERE seq = (SELECT max(seq) FROM records)")
+        db.execute(f"{crash} WHERE seq = (SELECT max(seq) FROM records)")
         db.execute("COMMIT")
     ((tree,),) = ask(mirror, "checkout", "--time", "now", "--as", "ann", "--group", "x", tmp_path / "out")
-    assert tree["commit"] == mirror.head() != mirror.store.log.last_commit()
+    assert tree["commit"] == mirror.head()
 
 
 def test_checkout_stays_in_its_folder_whatever_the_copy_holds(mirror, tmp_path):
