@@ -1,6 +1,6 @@
 """Gathers what the report on a run says: its calls, their documents, and what has become of those since."""
 
-import difflib
+import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -18,10 +18,11 @@ from mirror.errors import NotFound, StoreError, UsageError
 from mirror.store.chain import Record, Reference
 from mirror.store.document import Header, body_of, header_of
 from mirror.store.record import Store
+from mirror.store.repo import Repo
 
 MOST_CALLS = 2000
 MOST_DIFF_ROWS = 200
-_MOST_LINES_COMPARED = 20_000  # of both versions, between their common start and end
+_HUNK = re.compile(r"^@@ -(\d+)\S* \+(\d+).*\n((?:[ +-].*\n)+)", re.MULTILINE)
 
 
 class Row(NamedTuple):
@@ -48,7 +49,7 @@ class Document:
     today: Version | None = None  # with no blob if it is gone
     changed: str | None = None  # the time of the last change to its text, name, readers or existence
     edited: bool = False
-    served_lines_edited: bool | None = None  # None where that was not worked out
+    served_lines_edited: bool | None = None  # None unless it was edited and lines of it were served
     diff: list[Row] = field(default_factory=list)
     diff_is_whole: bool = True
     readers: tuple[str, str] | None = None  # then and now, where they differ
@@ -134,7 +135,7 @@ class _Fates:
         if today.blob and today.blob != then.blob and body_of(now := self._repo.read(today.blob)) != body_of(data):
             document.edited = True
             if document.text_served:
-                _compare(document, data, now)
+                _compare(self._repo, document, today.blob, (_body_start(data), _body_start(now)))
         if today.blob and today.tag != then.tag:
             document.readers = self._readers(then), self._readers(today)
         if document.edited or document.readers or today.blob is None or today.path != document.path:
@@ -175,32 +176,27 @@ class _Fates:
         return "; ".join(["nobody, as its permissions are unknown" if acl.unknown else readers(acl.all_of), *ends])
 
 
-def _compare(document: Document, then: bytes, now: bytes) -> None:
+def _compare(repo: Repo, document: Document, later_blob: str, bodies_start: tuple[int, int]) -> None:
     """Leaves out the headers, which differ with every version, but numbers the lines as an answer does."""
-    old, new = (body_of(data).split("\n")[:-1] for data in (then, now))
-    same_start = _in_common(old, new)
-    start, end = max(same_start - 2, 0), max(_in_common(old[same_start:][::-1], new[same_start:][::-1]) - 2, 0)
-    old_first, new_first = then.count(b"\n") - len(old) + start + 1, now.count(b"\n") - len(new) + start + 1
-    old, new = old[start : len(old) - end], new[start : len(new) - end]
-    if len(old) + len(new) > _MOST_LINES_COMPARED:
-        document.diff_is_whole = False
-        return
+    options = ("--unified=2", "--text", "--no-color", "--no-ext-diff", "--no-textconv")
+    patch = repo.run("diff", *options, document.blob, later_blob).decode()
     rows: list[Row] = []
-    touched = []
-    for group in difflib.SequenceMatcher(None, old, new).get_grouped_opcodes(2):
-        rows += [Row("…", None, None, "")] if rows else []
-        for kind, i, i_end, j, j_end in group:
-            if kind == "equal":
-                rows += [Row(" ", old_first + i + n, new_first + j + n, old[i + n]) for n in range(i_end - i)]
-                continue
-            rows += [Row("-", old_first + n, None, old[n]) for n in range(i, i_end)]
-            rows += [Row("+", None, new_first + n, new[n]) for n in range(j, j_end)]
-            # An insertion touches the lines on both sides of it.
-            touched.append((old_first + i - (i == i_end), old_first + i_end - (i != i_end)))
+    touched: set[int] = set()
+    for hunk in _HUNK.finditer(patch):
+        then, now, previous, kept = int(hunk[1]), int(hunk[2]), " ", []
+        for line in hunk[3].split("\n")[:-1]:
+            mark = line[0]
+            if then >= bodies_start[0] if mark == "-" else now >= bodies_start[1]:
+                kept.append(Row(mark, None if mark == "+" else then, None if mark == "-" else now, line[1:]))
+                # An insertion touches the lines on both sides of it.
+                touched.update([then] if mark == "-" else [then - 1, then] if (previous, mark) == (" ", "+") else [])
+            then, now, previous = then + (mark != "+"), now + (mark != "-"), mark
+        if any(row.mark != " " for row in kept):
+            rows += [Row("…", None, None, "")] * bool(rows) + kept
     document.diff, document.diff_is_whole = rows[:MOST_DIFF_ROWS], len(rows) <= MOST_DIFF_ROWS
-    if served := set(document.lines):
-        document.served_lines_edited = any(a <= last and first <= b for a, b in touched for first, last in served)
+    if document.lines:
+        document.served_lines_edited = any(not touched.isdisjoint(range(a, b + 1)) for a, b in set(document.lines))
 
 
-def _in_common(old: list[str], new: list[str]) -> int:
-    return next((n for n, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new)))
+def _body_start(data: bytes) -> int:
+    return data.count(b"\n") - body_of(data).count("\n") + 1

@@ -47,7 +47,7 @@ def test_it_shows_each_answer_with_its_commit_link_and_notes(mirror, store):
     answers = [
         mirror.call("ann", "ls", run="a", path="docs"),
         mirror.call("ann", "read", run="a", path="docs/norm.md"),
-        mirror.call("ann", "grep", ["hr"], run="a", pattern="180", context=1),
+        mirror.call("ann", "grep", ["hr"], run="a", pattern="180", path="docs", context=1),
         mirror.call("ann", "read", run="a", path="docs/claim.md"),
         mirror.call("ann", "read", run="a", path="docs/film.md"),
         mirror.call("ann", "delete", run="a"),
@@ -56,6 +56,7 @@ def test_it_shows_each_answer_with_its_commit_link_and_notes(mirror, store):
     page = report(mirror, "--as", "ann")
     assert [each.get_text() for each in page.select("pre")] == [answer.text for answer in answers]
     assert [each.text for each in page.select(".timeline b")] == ["ls", "read", "grep", "read", "read", "unknown"]
+    assert [each.text for each in page.select(".subject")][:3] == ["docs", "docs/norm.md", "180 in docs"]
     calls = page.select("#calls article")
     for call, answer in zip(calls, answers, strict=True):
         assert answer.read_id in words(call.select_one(".meta")) and call.select_one(f'[title="{answer.commit}"]')
@@ -72,7 +73,7 @@ def test_it_shows_each_answer_with_its_commit_link_and_notes(mirror, store):
 
 
 def test_it_tells_what_has_become_of_each_document(mirror, store):
-    for name in ("touched", "spared", "moved", "closed", "gone", "same", "huge"):
+    for name in ("touched", "spared", "wedged", "moved", "closed", "gone", "same", "huge"):
         store.put(name, FORTY)
     store.put("listed", "Never served")
     mirror.sync()
@@ -81,6 +82,7 @@ def test_it_tells_what_has_become_of_each_document(mirror, store):
     mirror.call("ann", "ls", run="a", path="docs")
     store.put("touched", FORTY.replace("Rule 20", "Rule twenty"))
     store.put("spared", FORTY.replace("Rule 2\n", "").replace("Rule 21", "Rule 21!"))
+    store.put("wedged", FORTY.replace("Rule 21", "@@ -1 +1 @@ except on Sundays\nRule 21"), url="https://docs.example")
     store.put("moved", name="elsewhere")
     store.put("closed", access=only("group:legal"))
     store.put("same", FORTY)
@@ -94,14 +96,15 @@ def test_it_tells_what_has_become_of_each_document(mirror, store):
     page = report(mirror)
     found = changes(page)
     assert {path[5:-3]: [each.text for each in article.select(".badge")] for path, article in found.items()} == {
-        **{name: ["edited since"] for name in ("touched", "spared", "huge", "listed")},
+        **{name: ["edited since"] for name in ("touched", "spared", "wedged", "huge", "listed")},
         "moved": ["renamed since"],
         "closed": ["readers changed"],
         "gone": ["deleted since"],
     }
     assert diff(found["docs/touched.md"]) == [[str(line), "", "-", "Rule 20"], ["", str(line), "+", "Rule twenty"]]
     assert diff(found["docs/spared.md"])[-1] == ["", str(line), "+", "Rule 21!"]
-    assert "touches lines that were served" in words(found["docs/touched.md"])
+    assert diff(found["docs/wedged.md"]) == [["", str(line + 2), "+", "@@ -1 +1 @@ except on Sundays"]]
+    assert all("touches lines that were served" in words(found[f"docs/{name}.md"]) for name in ("touched", "wedged"))
     assert "are untouched" in words(found["docs/spared.md"])
     assert "It is now docs/elsewhere.md" in words(found["docs/moved.md"])
     assert "were everyone, and are now group:legal" in words(found["docs/closed.md"])
@@ -138,7 +141,7 @@ def test_it_shows_an_erasure_and_verifies_against_a_checkpoint_from_before(mirro
     erase(mirror, "docs/Marrow.md")
     page = report(mirror, "--checkpoint", checkpoint)
     first, second, third = page.select("#calls article")
-    assert first.pre.get_text() == kept.text and f"rewritten by an erasure as {mirror.head()[:12]}" in words(first)
+    assert first.pre.get_text() == kept.text and f"{kept.commit[:12]}, now {mirror.head()[:12]}" in words(first)
     assert "This answer was erased" in words(second) and second.select_one(".path").text == "docs/norm.md"
     assert "arguments erased" in words(third) and "Marrow" not in str(page)
     assert "by dpo" in words(page.select_one("#erasures")) and "Case 7" in words(page.select_one("#erasures"))
@@ -242,6 +245,8 @@ def test_in_a_browser_text_stays_text_and_all_of_it_prints(mirror, store):
 
     chromium(folder, f"--print-to-pdf={folder / 'run.pdf'}", "--no-pdf-header-footer", (folder / "run.html").as_uri())
     with pymupdf.open(folder / "run.pdf") as pdf:
-        printed = "".join("".join(page.get_text().split()) for page in pdf)
+        pages = [page.get_text(sort=True).split() for page in pdf]
+        assert [page[-3:] for page in pages] == [[str(n + 1), "/", str(len(pdf))] for n in range(len(pdf))]
+        printed = "".join(word for page in pages for word in page[:-3])
         assert len(pdf) > 1
     assert long_line in printed and printed.count("Rule40") == 3 and "source:https://docs.example/" in printed
