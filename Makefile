@@ -7,7 +7,7 @@ override FOLDER := $(value FOLDER)
 override DEMO := $(value DEMO)
 export FOLDER DEMO
 
-.PHONY: help install run test lint
+.PHONY: help install run test lint bench
 .NOTPARALLEL:
 
 help:
@@ -16,6 +16,7 @@ help:
 	@echo 'make run FOLDER=DIR   install, and mirror a folder of your own'
 	@echo 'make test             install what the tests need, and run them'
 	@echo 'make lint             check style, types and imports'
+	@echo 'make bench            run the benchmarks beside their peers; BENCH="cycles sql" picks some'
 
 install:
 	@scripts/install.sh run
@@ -33,3 +34,7 @@ lint:
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench:
+	@scripts/install.sh test
+	$(BIN)/python -m bench $(BENCH)

@@ -23,6 +23,7 @@ import uvloop
 import yaml
 
 from bench import documents
+from bench.memory import own_megabytes
 from bench.report import report
 
 SMALL = 10_000
@@ -83,11 +84,6 @@ class Server:
         while documents.team(number := rng.randrange(self.count)) not in teams_of(caller):
             pass
         return f"files/{documents.path(number)}"
-
-    def own_megabytes(self) -> float:
-        """Its git processes included."""
-        memories = [each.memory_info() for each in (self.process, *self.process.children(recursive=True))]
-        return float(sum(each.rss - each.shared for each in memories) / 1e6)
 
 
 def teams_of(caller: int) -> list[str]:
@@ -253,7 +249,9 @@ async def measure(folder: Path, count: int) -> bool:
         async with large.connect() as connection:
             seconds, _ = await connection.timed(post(MANAGER, op="glob", pattern="**/nothing"))
         report("glob through every folder", 1000 * seconds, unit="ms")
-        met.append(report("server's own memory, all folders loaded", large.own_megabytes(), at_most=500, unit="MB"))
+        met.append(
+            report("server's own memory, all folders loaded", own_megabytes(large.process), at_most=500, unit="MB")
+        )
     return all(met)
 
 

@@ -200,10 +200,9 @@ def _update_status(status: SourceStatus, state: State, source_id: str, result: C
             f"Some items name a parent that the source does not list, and are withheld in {source_id}/{UNPLACED}."
             " Run `mirror sync --full`."
         )
-    status.notices = [
-        *(notice.text for notice in listing.notices if not notice.attention),
-        *(
-            f"The rule {rule!r} applies to no document. Its path starts inside the source, and a later rule wins."
-            for rule in state.get("unused_rules") or ()
-        ),
-    ]
+    status.notices = [notice.text for notice in listing.notices if not notice.attention]
+    if unused := state.get("unused_rules"):
+        rules = ", ".join(map(repr, unused[:10])) + (f" and {len(unused) - 10} more" if unused[10:] else "")
+        status.notices.append(
+            f"These rules apply to no document: {rules}. A rule's path starts inside the source, and a later rule wins."
+        )

@@ -183,7 +183,7 @@ def test_a_rule_that_applies_to_nothing_is_pointed_out_until_it_does(mirror, sha
     mirror.configure(rules=[{"match": "hr/**", "readers": []}, {"match": "*.key.txt", "readers": []}])
     for _ in range(2):
         [notice] = mirror.attempt().status.notices
-        assert "'*.key.txt' applies to no document" in notice
+        assert "apply to no document: '*.key.txt'." in notice
     (share / "a.key.txt").write_text("text")
     assert mirror.attempt().status.notices == []
 

@@ -1,0 +1,63 @@
+"""A million small documents beside a tenth of them: the first sync, memory, and a search for a rare string."""
+
+import argparse
+import random
+import sys
+import tempfile
+from pathlib import Path
+
+import uvloop
+
+from bench import documents
+from bench.memory import own_megabytes, run_measured
+from bench.report import report
+from bench.serving import MANAGER, Server, in_ms, in_turns, mirror_command, post, prepare, serving
+
+SIZE = 400  # bytes of text, about a table's row
+
+
+def first_sync(folder: Path, count: int) -> tuple[float, float]:
+    documents.write(folder / "source", count, SIZE)
+    (folder / "checkout").mkdir()  # so that `prepare` only writes the config
+    prepare(folder, count, 0)
+    return run_measured(mirror_command(folder, "sync"))
+
+
+async def searching(scratch: Path, count: int) -> list[bool]:
+    rng = random.Random(1)
+
+    def rare(server: Server) -> bytes:
+        return post(MANAGER, op="grep", pattern=documents.serial(rng.randrange(server.count)))
+
+    async with serving(scratch / "large", count) as large, serving(scratch / "small", count // 10) as small:
+        at_large, at_small = await in_turns((large, lambda: rare(large)), (small, lambda: rare(small)))
+        async with large.connect() as connection:
+            _, found = await connection.timed(rare(large))
+            _, nothing = await connection.timed(post(MANAGER, op="glob", pattern="**/nothing"))
+        if len(found["paths"]) != 1 or nothing["truncated"]:
+            sys.exit(f"A search went wrong: {found['text'][:200]} {nothing['text']}")
+        detail = in_ms(large=at_large, small=at_small)
+        return [
+            report(f"rare string at {count:,} / at {count // 10:,}", at_large / at_small, at_most=3, detail=detail),
+            report("server's own memory, all folders loaded", own_megabytes(large.process), at_most=2000, unit="MB"),
+        ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--documents", type=int, default=1_000_000)
+    count = parser.parse_args().documents
+    with tempfile.TemporaryDirectory() as name:
+        small, _ = first_sync(Path(name) / "small", count // 10)
+        large, memory = first_sync(Path(name) / "large", count)
+        case = f"first sync of {count:,} small documents / of {count // 10:,}"
+        met = [
+            report(case, large / small, at_most=12, detail=f"{large:.0f} s and {small:.1f} s"),
+            report("that sync's own memory, git included", memory, at_most=2000, unit="MB"),
+            *uvloop.run(searching(Path(name), count)),
+        ]
+    sys.exit(0 if all(met) else 1)
+
+
+if __name__ == "__main__":
+    main()
