@@ -13,6 +13,7 @@ from mirror.store.record import Store
 from mirror.store.signing import SigningKey
 
 KIND = "knowledge-mirror checkpoint 1"
+_FIELDS = {"seq": int, "hash": str, "commit": str, "time": str, "key": str, "signature": str}
 
 
 def make_checkpoint(config: Config, store: Store) -> dict[str, Any]:
@@ -50,6 +51,14 @@ def read_checkpoints(path: Path) -> list[dict[str, Any]]:
             raise UsageError(f"Cannot read the checkpoint {file}: {error.strerror}. Check the path.") from None
         except ValueError:
             found.append(None)
-    if not found or not all(isinstance(each, dict) and each.get("kind") == KIND for each in found):
+    if not found or not all(map(_is_checkpoint, found)):
         raise UsageError(f"{path} is not a checkpoint. Give what `mirror audit checkpoint` printed.")
     return found
+
+
+def _is_checkpoint(value: object) -> bool:
+    return (
+        isinstance(value, dict)
+        and value.get("kind") == KIND
+        and all(isinstance(value.get(name), kind) for name, kind in _FIELDS.items())
+    )

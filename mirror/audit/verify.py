@@ -24,17 +24,24 @@ from mirror.store.signing import is_signed, public_half, read_public_key
 Part = tuple[int, str, bytes, bytes | None, bytes | None]  # n, kind, digest, salt, data
 
 _MALFORMED = (ValueError, KeyError, TypeError, AttributeError, zlib.error)
+_KINDS = (chain.ARGUMENTS, chain.ANSWER, chain.REFERENCE)
+_SALT_BYTES, _DIGEST_BYTES = 16, 32
+_MISFILED = """SELECT min(seq) FROM records NOT INDEXED WHERE (time, run, user, op, outcome) IS NOT (
+    json_extract(envelope, '$.time'), json_extract(envelope, '$.run'), json_extract(envelope, '$.caller.user'),
+    json_extract(envelope, '$.op'), json_extract(envelope, '$.outcome'))"""
 
 
 def verify(config: Config, checkpoints: Sequence[Path] = (), keys: Sequence[Path] = ()) -> Verdict:
-    """Trusts the given keys; failing those, the config's public key and the keys of the given checkpoints."""
+    """Trusts the given keys; failing those, the config's public keys; failing those, the keys of the checkpoints."""
     data = DataDir(config.data_dir)
     if not data.repo.exists() and not data.log.exists():
         raise UsageError(f"There is no mirror in {data.root}. Set `data_dir` to the folder that holds audit.db.")
     statements = [each for path in checkpoints for each in read_checkpoints(path)]
     own = map(public_half, (config.audit.signing_key, *config.audit.retired_keys))
     trusted = {read_public_key(path) for path in keys or filter(Path.exists, own)}
-    trusted = trusted or {str(each.get("key")) for each in statements}
+    trusted = trusted or {each["key"] for each in statements}
+    if trusted and not keys:
+        trusted.update(config.audit.lost_keys)
     verdict = Verdict()
     if data.erasing.exists():
         verdict.complain("An erasure is under way or was interrupted. `mirror sync` finishes it; then verify again.")
@@ -61,9 +68,7 @@ class _Verification:
         self._erased: set[tuple[int, int]] = set()
 
     def run(self, checkpoints: list[dict[str, Any]]) -> None:
-        # An index that disagrees with its table would hide records from every question but this one.
-        if (fault := self._db.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
-            self._verdict.complain(f"The log's file is damaged: {fault}.")
+        self._check_file()
         for seq, text in self._db.execute(
             f"SELECT seq, envelope FROM records WHERE {ERASURES} ORDER BY seq"
         ).fetchall():
@@ -74,6 +79,9 @@ class _Verification:
             self._verdict.records += 1
             sealed = [(kind, digest) for _, kind, digest, _, _ in parts]
             try:
+                if seq < expected:
+                    self._verdict.complain(f"Record {seq} was put in ahead of the first.")
+                    continue
                 if seq != expected:
                     gap = f"Record {expected} is" if seq == expected + 1 else f"Records {expected} to {seq - 1} are"
                     self._verdict.complain(f"{gap} missing.")
@@ -89,6 +97,15 @@ class _Verification:
         for checkpoint in checkpoints:
             self._check_checkpoint(checkpoint, last=expected - 1)
 
+    def _check_file(self) -> None:
+        """An altered index, column or trigger leaves the chain whole, and hides records from every other question."""
+        if (fault := self._db.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
+            self._verdict.complain(f"The log's file is damaged: {fault}.")
+        for kind, name in self._db.execute("SELECT type, name FROM sqlite_master WHERE type IN ('trigger', 'view')"):
+            self._verdict.complain(f"The log's file has the {kind} {name!r}, which the mirror did not make.")
+        if (seq := self._db.execute(_MISFILED).fetchone()[0]) is not None:
+            self._verdict.complain(f"The log's searchable columns were altered: they misstate record {seq}.")
+
     def _records(self) -> Iterator[tuple[int, str, bytes, list[Part]]]:
         parts = groupby(
             self._db.execute("SELECT seq, n, kind, digest, salt, data FROM parts ORDER BY seq, n"), lambda row: row[0]
@@ -96,7 +113,7 @@ class _Verification:
         ahead = next(parts, None)
         for seq, envelope, stored in self._db.execute("SELECT seq, envelope, hash FROM records ORDER BY seq"):
             own: list[Part] = []
-            while ahead and ahead[0] <= seq:
+            while ahead and isinstance(ahead[0], int) and ahead[0] <= seq:
                 own = [row[1:] for row in ahead[1]] if ahead[0] == seq else []
                 ahead = next(parts, None)
             yield seq, envelope, stored, own
@@ -107,10 +124,16 @@ class _Verification:
 
     def _check_contents(self, seq: int, envelope: dict[str, Any], parts: list[Part]) -> None:
         references = []
-        for n, kind, digest, salt, data in parts:
-            if data is None or salt is None:
+        for position, (n, kind, digest, salt, data) in enumerate(parts):
+            # The hashes join these with no lengths, so bytes could otherwise move from one to the next unseen.
+            sized = len(digest) == _DIGEST_BYTES and (salt is None or len(salt) == _SALT_BYTES)
+            if n != position or kind not in _KINDS or not sized:
+                self._verdict.complain(f"Record {seq}: part {position} has a wrong number, kind, salt or digest size.")
+            elif data is None or salt is None:
                 if data is not None or (seq, n) not in self._erased:
                     self._verdict.complain(f"Record {seq}: part {n} ({kind}) is blank, and no erasure lists it.")
+            elif (seq, n) in self._erased:
+                self._verdict.complain(f"Record {seq}: part {n} ({kind}) was erased, and has been put back.")
             elif chain.part_digest(salt, _content(kind, data)) != digest:
                 self._verdict.complain(f"Record {seq}: part {n} ({kind}) does not match its digest.")
             elif kind == chain.REFERENCE:
@@ -142,15 +165,15 @@ class _Verification:
         return False
 
     def _check_checkpoint(self, checkpoint: dict[str, Any], last: int) -> None:
-        what = f"The checkpoint of {str(checkpoint.get('time'))[:19]}Z"
+        what = f"The checkpoint of {checkpoint['time'][:19]}Z"
         if not self._accepts(what, checkpoint):
             return
         self._verdict.checkpoints += 1
         seq = checkpoint["seq"]
-        row = self._db.execute("SELECT hash FROM records WHERE seq = ?", (seq,)).fetchone()
+        row = self._db.execute("SELECT lower(hex(hash)) FROM records WHERE seq = ?", (seq,)).fetchone()
         if seq > last:
             self._verdict.complain(f"{what} covers {seq} records, and the log ends at {last}: its tail was cut off.")
-        elif row and row[0] != bytes.fromhex(checkpoint["hash"]):
+        elif row and row[0] != checkpoint["hash"]:
             self._verdict.complain(f"{what} has another hash for record {seq}: the chain was computed anew.")
         if not self._repo.holds(checkpoint["commit"]):
             self._verdict.complain(f"{what} names the commit {checkpoint['commit']}: history was rewritten since.")

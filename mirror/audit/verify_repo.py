@@ -7,7 +7,10 @@ from mirror.audit.verdict import Verdict
 from mirror.errors import StoreError
 from mirror.read.snapshot import Snapshots
 from mirror.store.chain import Reference
-from mirror.store.repo import Repo
+from mirror.store.repo import MAIN, REPLACE, Repo
+
+# With any of these, git takes objects from elsewhere or excuses their absence.
+_EXCUSES = ("shallow", "info/grafts", "objects/info/alternates", "objects/pack/*.promisor")
 
 
 class RepoCheck:
@@ -25,14 +28,29 @@ class RepoCheck:
 
     def check_objects(self) -> None:
         repo = self._repo
+        for file in (file for pattern in _EXCUSES for file in repo.path.glob(pattern)):
+            self._verdict.complain(f"The repository has {file.relative_to(repo.path)}, which can hide lost objects.")
         try:
             for commit in repo.history(repo.head()):
                 self._main[commit.id] = False
             repo.check_format()
             repo.run("fsck", "--strict", "--no-dangling", "--no-progress")
+            self._check_refs()
         except (StoreError, OSError) as error:
             self._verdict.complain(f"The repository is damaged. {error}")
+        except (KeyError, ValueError, IndexError):
+            self._verdict.complain("The repository is damaged. Main leads to something that is not a commit.")
         self._verdict.commits = len(self._main)
+
+    def _check_refs(self) -> None:
+        repo = self._repo
+        if (repo.path / "HEAD").read_bytes().strip() != f"ref: {MAIN}".encode():
+            self._verdict.complain("The repository's HEAD is not main, so a clone would show another history.")
+        for name in repo.run("for-each-ref", "--format=%(refname)").decode(errors="replace").splitlines():
+            if name != MAIN and not name.startswith(REPLACE):
+                self._verdict.complain(f"The repository has {name}, which the mirror did not make.")
+        if kept := next((old for old in self._successors if repo.find(old) is not None), None):
+            self._verdict.complain(f"The repository holds the commit {kept} again, which an erasure had removed.")
         replacements = repo.replacements()
         for old in replacements.keys() | self._successors.keys():
             if replacements.get(old) != self._successors.get(old):

@@ -93,12 +93,65 @@ def test_a_whole_record_passes_with_nothing_but_a_read_only_copy_and_a_checkpoin
             "Record 3: part 1 (answer) is blank, and no",
         ),
         ("DELETE FROM records WHERE seq = 6", "There are parts of record 6, which is missing"),
+        ("UPDATE parts SET n = 7 WHERE seq = 3 AND n = 2", "Record 3: part 2 has a wrong number"),
+        ("INSERT INTO records (seq, envelope, hash) VALUES (0, '{}', x'00')", "Record 0 was put in ahead"),
+        ("INSERT INTO parts VALUES ('x', 0, 'answer', x'00', NULL, NULL)", "There are parts of record x"),
+        (
+            "CREATE TRIGGER quiet BEFORE INSERT ON records BEGIN SELECT raise(IGNORE); END",
+            "The log's file has the trigger 'quiet'",
+        ),
     ],
 )
 def test_damage_to_the_log(mirror, checkpoint, statement, complaint):
     sql(mirror, statement)
     [found] = complaints(mirror)
     assert found.startswith(complaint)
+
+
+def test_the_start_of_an_answer_cannot_be_hidden_in_its_salt(mirror, checkpoint):
+    [(salt, data)] = sql(mirror, "SELECT salt, data FROM parts WHERE seq = 3 AND n = 1")
+    text = zlib.decompress(data)
+    sql(
+        mirror,
+        "UPDATE parts SET salt = ?, data = ? WHERE seq = 3 AND n = 1",
+        salt + text[:50],
+        zlib.compress(text[50:]),
+    )
+    [found] = complaints(mirror, checkpoint)
+    assert found.startswith("Record 3: part 1 has a wrong")
+
+
+def test_a_column_that_hides_a_callers_records(mirror, checkpoint):
+    sql(mirror, "DROP INDEX records_by_user")
+    sql(mirror, "ALTER TABLE records DROP COLUMN user")
+    sql(mirror, "ALTER TABLE records ADD COLUMN user TEXT AS (nullif(json_extract(envelope, '$.caller.user'), 'ann'))")
+    assert complaints(mirror, checkpoint) == ["The log's searchable columns were altered: they misstate record 3."]
+
+
+def test_damage_around_an_erasure(mirror, checkpoint):
+    [answer] = sql(mirror, "SELECT salt, data FROM parts WHERE seq = 3 AND n = 1")
+    packs = shutil.copytree(mirror.data / "repo.git/objects/pack", mirror.folder / "packs")
+    erase(mirror.config, mirror.store, "docs/d.md", by="dpo", reason="case 17")
+    sql(mirror, "UPDATE parts SET salt = ?, data = ? WHERE seq = 3 AND n = 1", *answer)
+    shutil.copytree(packs, mirror.data / "repo.git/objects/pack", dirs_exist_ok=True)
+    # A blank part's digest swallows the reference after it, which leaves the record's hash as it was.
+    (blank,), (kept,) = sql(mirror, "SELECT digest FROM parts WHERE seq = 5 AND n >= 2 ORDER BY n")
+    sql(mirror, "UPDATE parts SET digest = ? WHERE seq = 5 AND n = 2", blank + b"reference\0" + kept)
+    sql(mirror, "DELETE FROM parts WHERE seq = 5 AND n = 3")
+    commit, restored, swallowed = complaints(mirror, checkpoint)
+    assert commit.endswith("again, which an erasure had removed.")
+    assert restored == "Record 3: part 1 (answer) was erased, and has been put back."
+    assert swallowed.startswith("Record 5: part 2 has a wrong")
+
+
+def test_files_that_change_what_git_shows(mirror, checkpoint):
+    head, blob = mirror.head(), mirror.tree()["docs/d.md"]
+    for name, content in {"shallow": head, "refs/heads/other": head, "HEAD": "ref: refs/heads/other"}.items():
+        (mirror.data / "repo.git" / name).write_text(f"{content}\n")
+    shallow, other_head, branch = complaints(mirror)
+    assert "has shallow" in shallow and "HEAD is not main" in other_head and "has refs/heads/other" in branch
+    (mirror.data / "repo.git/refs/heads/main").write_text(f"{blob}\n")
+    assert complaints(mirror)[1].endswith("is not a commit.")
 
 
 def test_a_cut_off_tail_shows_only_against_a_checkpoint(mirror, checkpoint, make_mirror):
