@@ -77,7 +77,7 @@ def read_lives(repo: Repo, head: str, source: str) -> list[Life]:
         if commit.source in (source, None) and (later := repo.id_at(commit.id, source)) != tree:
             reader.take(commit, tree, later)
             tree = later
-    return list(reader.lives.values())
+    return [*reader.superseded, *reader.lives.values()]
 
 
 def _fingerprint(header: Header) -> str | None:
@@ -92,6 +92,7 @@ class _Reader:
         self._repo = repo
         self._source = source
         self.lives: dict[Key, Life] = {}
+        self.superseded: list[Life] = []  # renamed, and their old path has gone to another file
         self._at: dict[str, Life] = {}
         self._content: dict[Life, str] = {}
         self._cycle = 0
@@ -123,7 +124,10 @@ class _Reader:
             self._find_kin(life, self._textless.pop(life))
 
     def _life(self, header: Header) -> Life:
-        life = self.lives.setdefault((header.scope, header.id), Life(self._source, header.scope, header.id))
+        key, id_is_a_path = (header.scope, header.id), header.id.rpartition("/")[2] == header.title
+        if id_is_a_path and key in self.lives and self.lives[key].renamed and not self.lives[key].is_current:
+            self.superseded.append(self.lives.pop(key))
+        life = self.lives.setdefault(key, Life(self._source, *key))
         if not life.versions or not life.is_current:
             self._textless[life] = self._cycle
         life.title, life.renamed = header.title, False

@@ -5,6 +5,7 @@ import subprocess
 import pymupdf
 import pytest
 
+from mirror.audit.checkpoint import make_checkpoint
 from mirror.audit.erase.run import erase
 from mirror.audit.verify import verify
 from mirror.errors import NotFound, StoreError, UsageError
@@ -102,6 +103,66 @@ def test_without_its_key_a_block_stops_the_source_until_the_operator_decides(fil
     files.save()
     files.sync()
     assert len(files.visible("ann")) == 2
+    make_checkpoint(files.config, files.store)  # with a new key
+    assert verify(files.config).complaints == []
+
+
+def test_other_files_that_passed_through_the_same_name_stay_with_their_records(files, share):
+    for text in ("zebrafish", "second"):
+        (share / "scan.txt").write_text(text)
+        files.sync()
+        files.call("ann", "read", path="f/scan.txt.md", run=f"run {len(text)}")
+        (share / "scan.txt").rename(share / f"filed {len(text)}.txt")
+        files.sync()
+    (share / "scan.txt").write_text("third")
+    (share / "hr" / "Dismissal letter.txt").write_text("fourth")
+    files.sync()
+    assert go(files, "f/filed 9.txt").records == 1
+    files.sync(full=True)
+    assert (files.find("ann", "second"), files.find("ann", "third")) == (["f/filed 6.txt.md"], ["f/scan.txt.md"])
+    assert [record.erased for record in files.store.log.records("run = 'run 6'")] == [0]
+    assert verify(files.config).complaints == []
+
+
+def test_a_folders_earlier_name_goes_too(files, share):
+    (share / "hr").rename(share / "Quokka")
+    (share / "other.txt").write_text("other")
+    files.sync()
+    files.call("ann", "ls", path="f")
+    files.call("ann", "read", path="f/Quokka/none.md")
+    (share / "Quokka").rename(share / "archive")
+    files.sync()
+    go(files, "f/archive")
+    assert traces(files, "quokka") == []
+
+
+def test_a_name_goes_however_it_was_asked_for_and_takes_no_other_call_along(store, mirror):
+    store.put("1", "text", name="Changes")
+    store.put("2", "text", name="Quokka")
+    mirror.sync()
+    for path in ("./docs//Quokka.md", "docs\\Quokka", ["docs/Quokka.md"]):
+        mirror.call("ann", "read", path=path, limit=0)
+    mirror.call("ann", "glob", pattern="docs/none/**/Quokka*")
+    mirror.call("ann", "changes", since=mirror.head())
+    assert (go(mirror, "docs/Changes.md").records, go(mirror, "docs/Quokka.md").records) == (0, 4)
+    assert traces(mirror, "quokka") == []
+
+
+def test_a_hold_covers_a_page_and_a_namesake_and_must_name_a_source(store, mirror):
+    store.put("1", "text", name="Legal", kind=Kind.PAGE)
+    for id in "23":
+        store.put(id, "text", name="Deed.txt")
+    mirror.sync()
+    namesake = mirror.visible("ann")[0]
+    for match, path, refusal in [
+        ("docs/Legal/**", "docs/Legal.md", "under a legal hold"),
+        ("docs/Deed.txt", namesake, "under a legal hold"),
+        ("Legal/**", "docs/Legal.md", "protects nothing"),
+    ]:
+        mirror.settings["audit"] = {"legal_holds": [{"match": match, "reason": "case 4"}]}
+        mirror.save()
+        with pytest.raises(UsageError, match=refusal):
+            go(mirror, path)
 
 
 def test_a_transcript_goes_with_its_scan(files, share):
@@ -136,6 +197,17 @@ def test_an_erased_pages_children_keep_their_readers(store, mirror):
     go(mirror, "docs/Dismissal.md")
     mirror.sync()
     assert (mirror.visible("ann"), mirror.visible("bob")) == (["docs/erased/2.md"], [])
+
+
+def test_an_erased_pages_children_do_not_slip_out_of_its_rule(store, mirror):
+    mirror.configure(rules=[{"match": "Dismissal/**", "readers": ["user:ann"]}])
+    store.put("1", "zebrafish", name="Dismissal", kind=Kind.PAGE)
+    store.put("2", "text", parent="1")
+    mirror.sync()
+    assert (len(mirror.visible("ann")), mirror.visible("bob")) == (2, [])
+    go(mirror, "docs/Dismissal.md")
+    mirror.attempt()
+    assert "docs/erased/2.md" in mirror.tree() and mirror.visible("bob") == []
 
 
 def test_an_identical_copy_stays_and_is_pointed_out(files, share):
@@ -187,8 +259,9 @@ def test_refusals_change_nothing(files, share):
     head = files.head()
     with pytest.raises(NotFound):
         go(files, "f/nothing")
-    with pytest.raises(UsageError, match="must not name"):
-        erase(files.config, files.store, "f/moved.txt", by="dpo", reason="Remove dismissal letter.txt")
+    for reason in ("Remove dismissal letter.txt", "the Dismissal-Letter"):
+        with pytest.raises(UsageError, match="must not name"):
+            erase(files.config, files.store, "f/moved.txt", by="dpo", reason=reason)
     files.settings["audit"] = {"legal_holds": [{"match": "f/HR", "reason": "case 4"}]}
     files.save()
     with pytest.raises(UsageError, match=r"legal hold \(case 4\)"):

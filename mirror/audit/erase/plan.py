@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from urllib.parse import unquote
 
@@ -13,6 +14,7 @@ from mirror.store import names
 from mirror.store.repo import Repo
 
 _EMPTY = hashlib.sha256().hexdigest()
+_NAMESAKE_SUFFIX = re.compile(r"~[0-9a-f]{12}")
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,8 @@ class Plan:
 
     source: str
     folder: str | None  # if it is a folder that goes
-    items: list[list[str]]  # scope and id
+    folder_names: list[str]  # its path, and the others that it has had
+    items: list[list[str]]  # scope and id, unless a document that stays has had the same
     paths: list[str]  # every name that they ever had
     blobs: list[str]
     originals: list[str]  # the sha256 of each version, unless a document that stays has the same
@@ -34,9 +37,12 @@ def plan_erasure(config: Config, repo: Repo, path: str) -> Plan:
     source = path.partition("/")[0]
     lives = read_lives(repo, repo.head(), source)
     chosen = select(lives, path)
+    blobs = {version.blob for life in chosen for version in life.versions if version.blob}
+    # History is rewritten by blob, so whatever holds one of them goes too, and must be shown.
+    chosen = [life for life in lives if any(version.blob in blobs for version in life.versions)]
     versions = [version for life in chosen for version in life.versions]
     paths = sorted({version.path for version in versions})
-    _respect_holds(config, paths)
+    _respect_holds(config, repo, paths)
     is_folder = any(each.startswith(f"{path}/") for each in paths)
     originals = {version.sha256 for version in versions if version.sha256} - {_EMPTY}
     erased = set(chosen)
@@ -45,12 +51,28 @@ def plan_erasure(config: Config, repo: Repo, path: str) -> Plan:
     return Plan(
         source=source,
         folder=path if is_folder else None,
-        items=[[life.scope, life.id] for life in chosen],
+        folder_names=_names_of_folder(path, paths, others) if is_folder else [],
+        items=sorted(
+            map(list, {(life.scope, life.id) for life in chosen} - {(life.scope, life.id) for life in others})
+        ),
         paths=paths,
         blobs=sorted({version.blob for version in versions if version.blob}),
         originals=sorted(originals - {version.sha256 for life in others for version in life.versions}),
-        staying=sorted(staying),
+        staying=sorted(set(staying)),
     )
+
+
+def _names_of_folder(folder: str, paths: list[str], others: list[Life]) -> list[str]:
+    """Another name is one under which a document lay at the same place, and under which nothing that stays ever lay."""
+    tails = {path.removeprefix(folder) for path in paths if path.startswith(f"{folder}/")}
+    found = {path[:end] for path in paths for end, each in enumerate(path) if each == "/" and path[end:] in tails}
+    in_use = _folders_of([folder, *(version.path for life in others for version in life.versions)])
+    return sorted(found - in_use | {folder})
+
+
+def _folders_of(paths: Iterable[str]) -> set[str]:
+    parents = {path.rpartition("/")[0] + "/" for path in paths}
+    return {parent[:end] for parent in parents for end, each in enumerate(parent) if each == "/"}
 
 
 def _is_related(life: Life, originals: set[str], path: str) -> bool:
@@ -58,11 +80,24 @@ def _is_related(life: Life, originals: set[str], path: str) -> bool:
     return any(version.sha256 in originals or is_at(version.path, stem) for version in life.versions)
 
 
-def _respect_holds(config: Config, paths: list[str]) -> None:
+def spellings(path: str) -> set[str]:
+    """How people may write a path: as the mirror or the source does, without the `.md` that the mirror adds."""
+    stem = path.removesuffix(names.DOCUMENT)
+    return {globs.loose(each) for each in (stem, unquote(stem), unquote(_NAMESAKE_SUFFIX.sub("", stem)))}
+
+
+def _respect_holds(config: Config, repo: Repo, paths: list[str]) -> None:
+    sources = {source.id for source in config.sources} | {each.source for each in repo.history(repo.head())}
     for hold in config.audit.legal_holds:
-        held = re.compile(globs.translate("/".join(globs.config_steps(hold.match))) + r"(?s:\.md|/.*)?")
+        steps = globs.config_steps(hold.match) or ["**"]
+        if not any(re.fullmatch(globs.translate(steps[0]), globs.loose(source)) for source in sources if source):
+            raise UsageError(
+                f"The legal hold {hold.match!r} protects nothing, so nothing was erased. Start it with a source's id."
+            )
+        held = re.compile(globs.translate("/".join(steps)) + "(?s:/.*)?")
         for path in paths:
-            if any(held.fullmatch(globs.loose(spelling)) for spelling in (path, unquote(path))):
+            # With the slash, a hold on `wiki/HR/**` covers the page HR, as a rule does.
+            if any(held.fullmatch(stem + end) for stem in spellings(path) for end in ("", names.DOCUMENT, "/")):
                 raise UsageError(
                     f"{path} is under a legal hold ({hold.reason}), so nothing was erased."
                     " Take the hold out of `audit.legal_holds` once it is lifted."

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import sqlite3
 import time
 import zlib
@@ -10,10 +11,9 @@ from contextlib import closing
 from itertools import groupby
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
 
 from mirror import globs
-from mirror.audit.erase.plan import Plan
+from mirror.audit.erase.plan import Plan, spellings
 from mirror.errors import StoreError
 from mirror.store import chain, names
 from mirror.store.blocks import PURPOSE, block
@@ -21,6 +21,7 @@ from mirror.store.log import ERASURES, AuditLog, Entry, write_entries
 from mirror.store.signing import SigningKey
 
 _SIGNED = ("op", "outcome", "erasure", "by", "reason", "source", "commit")
+_NEVER_A_NAME = ("op", "output", "at", "since")  # of a call's arguments
 
 
 def statement_of(envelope: dict[str, Any], details: bytes, previous: bytes) -> dict[str, Any]:
@@ -35,8 +36,9 @@ class Traces:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self._blobs = set(plan.blobs)
-        whole = [path.removesuffix(names.DOCUMENT) for path in plan.paths] + ([plan.folder] if plan.folder else [])
-        self._paths = {globs.loose(spelling) for path in whole for spelling in (path, unquote(path))}
+        self._paths = {spelling for path in (*plan.paths, *plan.folder_names) for spelling in spellings(path)}
+        self._folders = tuple(f"{folder}/" for folder in plan.folder_names)
+        self._spelled_folders = tuple(f"{each}/" for folder in plan.folder_names for each in spellings(folder))
         self.names = {path.rpartition("/")[2] for path in self._paths if "/" in path}
 
     def find(self, db: sqlite3.Connection, after: int = 0) -> Iterator[tuple[int, int]]:
@@ -59,9 +61,10 @@ class Traces:
             return []
         # A call that was refused, or found nothing, can still hold the name that it asked for.
         n, data = own[chain.ARGUMENTS]
-        asked = [globs.loose(value) for value in json.loads(data).values() if isinstance(value, str)]
-        if not any(self._names_it(value, by_name_alone=not references) for value in asked):
-            return []
+        arguments = {name: value for name, value in json.loads(data).items() if name not in _NEVER_A_NAME}
+        asked = {path for path in map(_as_path, _texts(arguments)) if self._names_it(path, loosely=not references)}
+        if not asked or asked <= {each for reference in references.values() for each in spellings(reference["path"])}:
+            return []  # it may have been served another document, which had that path at another time
         query = "SELECT n, data FROM parts WHERE seq = ? AND kind = 'answer' AND data IS NOT NULL"
         answers = {each: globs.loose(zlib.decompress(text).decode()) for each, text in db.execute(query, (seq,))}
         return [n, *(each for each, text in answers.items() if any(name in text for name in self.names))]
@@ -69,12 +72,30 @@ class Traces:
     def _is_erased(self, reference: dict[str, Any]) -> bool:
         if "blob" in reference:
             return reference["blob"] in self._blobs and reference["path"].startswith(f"{self._plan.source}/")
-        return self._plan.folder is not None and bool(reference["path"].startswith(f"{self._plan.folder}/"))
+        return bool(reference["path"].startswith(self._folders))
 
-    def _names_it(self, value: str, *, by_name_alone: bool) -> bool:
-        path = value.strip("/").removesuffix(names.TAG).removesuffix(names.DOCUMENT)
-        in_folder = self._plan.folder is not None and path.startswith(globs.loose(f"{self._plan.folder}/"))
-        return path in self._paths or (by_name_alone and (in_folder or path.strip("*/") in self.names))
+    def _names_it(self, path: str, *, loosely: bool) -> bool:
+        if path in self._paths or not loosely:
+            return path in self._paths
+        # A plain path that ends in the same name is another document's.
+        steps = [path] if "*" not in path else [path.strip("*/"), path.rpartition("/")[2].strip("*")]
+        return path.startswith(self._spelled_folders) or any(
+            each in self.names or each in self._paths for each in steps
+        )
+
+
+def _texts(value: object) -> Iterator[str]:
+    """A malformed call can hold them at any depth."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _texts(each)
+
+
+def _as_path(text: str) -> str:
+    path = "/".join(step for step in re.split(r"[/\\]", globs.loose(text)) if step not in ("", "."))
+    return path.removesuffix(names.TAG).removesuffix(names.DOCUMENT)
 
 
 def record_erasure(

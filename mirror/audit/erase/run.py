@@ -1,6 +1,7 @@
 """An erasure's steps in order. Once the journal is written it will be finished, by this process or the next sync."""
 
 import json
+import re
 import secrets
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -37,16 +38,26 @@ def erase(config: Config, store: Store, path: str, *, by: str, reason: str) -> E
     with _alone(config, store) as packs_lock:
         store.log_commits()
         plan = plan_erasure(config, store.repo, path)
-        if any(
-            len(name) > 3 and name in globs.loose(reason) for name in Traces(plan).names if "." in name or " " in name
-        ):
-            raise UsageError("The reason is kept for ever, so it must not name what is erased. Give a case number.")
+        _refuse_names_in(reason, plan)
         successors = history.rewrite(store.repo, plan)
         envelope = {"op": "erase", "outcome": "ok", "erasure": secrets.token_hex(10), "by": by, "reason": reason}
         envelope |= {"source": plan.source, "commit": successors[store.repo.head()]}
         journal = {"plan": asdict(plan), "envelope": envelope, "successors": successors}
         write_atomically(store.data.erasing, json.dumps(journal).encode(), durable=True)
         return _carry_out(store, key, packs_lock)
+
+
+def _refuse_names_in(reason: str, plan: Plan) -> None:
+    said = _words(globs.loose(reason))
+    for name in Traces(plan).names:
+        if len(stem := _words(name.rpartition(".")[0] or name)) > 3 and f" {stem} " in f" {said} ":
+            raise UsageError(
+                f"The reason is kept for ever, so it must not name what is erased ({stem!r}). Give a case number."
+            )
+
+
+def _words(text: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", text))
 
 
 def finish_erasure(config: Config, store: Store) -> None:
