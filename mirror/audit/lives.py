@@ -69,12 +69,12 @@ def select(lives: list[Life], path: str) -> list[Life]:
     return list(family)
 
 
-def read_lives(repo: Repo, head: str, source: str, *, split_reused_paths: bool = False) -> list[Life]:
+def read_lives(repo: Repo, head: str, source: str) -> list[Life]:
     """Every item that the source ever had in the mirror.
 
-    With `split_reused_paths`, a file that takes a path which a rename had freed starts a second life of that id.
+    A file that takes a path which a rename had freed starts a second life of that id.
     """
-    reader = _Reader(repo, source, split_reused_paths)
+    reader = _Reader(repo, source)
     tree = None
     for commit in reversed(list(repo.history(head))):
         if commit.source in (source, None) and (later := repo.id_at(commit.id, source)) != tree:
@@ -91,9 +91,8 @@ def _fingerprint(header: Header) -> str | None:
 
 
 class _Reader:
-    def __init__(self, repo: Repo, source: str, split_reused_paths: bool) -> None:
+    def __init__(self, repo: Repo, source: str) -> None:
         self._repo = repo
-        self._split_reused_paths = split_reused_paths
         self._source = source
         self.lives: dict[Key, Life] = {}
         self.superseded: list[Life] = []  # renamed, and their old path has gone to another file
@@ -130,7 +129,7 @@ class _Reader:
     def _life(self, header: Header) -> Life:
         key, id_is_a_path = (header.scope, header.id), header.id.rpartition("/")[2] == header.title
         earlier = self.lives.get(key)
-        if self._split_reused_paths and id_is_a_path and earlier and earlier.renamed and not earlier.is_current:
+        if id_is_a_path and earlier and earlier.renamed and not earlier.is_current:
             self.superseded.append(self.lives.pop(key))
         life = self.lives.setdefault(key, Life(self._source, *key))
         if not life.versions or not life.is_current:

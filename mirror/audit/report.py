@@ -120,15 +120,17 @@ class _Fates:
         self._repo = store.repo
         self._head = head
         self._timeline = Timeline(store.repo, head)
-        self._lives: dict[str, dict[tuple[str, str], Life] | StoreError] = {}
+        self._lives: dict[str, dict[tuple[str, str], list[Life]] | StoreError] = {}
 
     def fill_in(self, document: Document, commit: str) -> None:
         data = self._repo.read(document.blob)
         document.header = header = header_of(data)
-        life = self._lives_of(document.path.partition("/")[0]).get((header.scope, header.id))
         place = self._timeline.places.get(commit, -1)
-        earlier = [each for each in life.versions if self._timeline.place(each) <= place] if life else []
-        if life is None or not earlier or (earlier[-1].path, earlier[-1].blob) != (document.path, document.blob):
+        for life in self._lives_of(document.path.partition("/")[0]).get((header.scope, header.id), ()):
+            earlier = [each for each in life.versions if self._timeline.place(each) <= place]
+            if earlier and (earlier[-1].path, earlier[-1].blob) == (document.path, document.blob):
+                break
+        else:
             raise StoreError(f"The history of main does not hold this version at commit {commit}.")
         then = earlier[-1]
         document.today = today = [then, *self._later(life, place)][-1]
@@ -141,12 +143,13 @@ class _Fates:
         if document.edited or document.readers or today.blob is None or today.path != document.path:
             document.changed = clock.iso(today.commit.time)
 
-    def _lives_of(self, source: str) -> dict[tuple[str, str], Life]:
+    def _lives_of(self, source: str) -> dict[tuple[str, str], list[Life]]:
         if source not in self._lives:
             try:
-                self._lives[source] = {
-                    (life.scope, life.id): life for life in read_lives(self._repo, self._head, source)
-                }
+                by_id: dict[tuple[str, str], list[Life]] = {}
+                for life in read_lives(self._repo, self._head, source):
+                    by_id.setdefault((life.scope, life.id), []).append(life)
+                self._lives[source] = by_id
             except StoreError as error:
                 self._lives[source] = error
         if isinstance(lives := self._lives[source], StoreError):

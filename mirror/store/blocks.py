@@ -13,7 +13,7 @@ PURPOSE = "knowledge-mirror blocks 1"
 
 def block(secret: bytes, *what: str) -> str:
     """`what` is ("item", scope, id), ("content", sha256) or ("folder", path)."""
-    return hashlib.blake2b(json.dumps(what).encode(), key=secret, digest_size=16).hexdigest()
+    return f"{what[0]} {hashlib.blake2b(json.dumps(what).encode(), key=secret, digest_size=16).hexdigest()}"
 
 
 class Blocks:
@@ -21,6 +21,7 @@ class Blocks:
 
     def __init__(self, by_secret: Iterable[tuple[bytes, set[str]]] = ()) -> None:
         self._by_secret = list(by_secret)
+        self.has_folders = any(each.startswith("folder ") for _, blocks in self._by_secret for each in blocks)
 
     def __bool__(self) -> bool:
         return bool(self._by_secret)
@@ -29,7 +30,7 @@ class Blocks:
         return any(block(secret, *what) in blocks for secret, blocks in self._by_secret)
 
     def has_folder_of(self, path: str) -> bool:
-        return bool(self) and any(self.has("folder", path[:end]) for end, each in enumerate(path) if each == "/")
+        return self.has_folders and any(self.has("folder", path[:end]) for end, each in enumerate(path) if each == "/")
 
 
 def read_blocks(log: AuditLog, settings: AuditSettings, source_id: str) -> Blocks:

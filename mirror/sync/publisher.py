@@ -73,7 +73,8 @@ class Publisher:
     def _carry_down(self) -> None:
         """The quick way for the files below a folder that was moved or re-permissioned. Any in doubt becomes dirty."""
         db = self._state.db
-        if self._has_limits or self._withhold_new_paths or self._blocks or self._listing.error or self._listing.failed:
+        failures = self._has_limits or self._listing.error or self._listing.failed
+        if failures or self._withhold_new_paths or self._blocks.has_folders:
             db.execute("INSERT OR IGNORE INTO dirty SELECT key FROM inheriting")
             return
         inheriting = db.execute(
@@ -94,7 +95,7 @@ class Publisher:
             db.executemany("INSERT INTO dirty VALUES (?)", in_doubt)
 
     def _plan(self, key: str, item: Item, doc: Doc | None, text: str | None, fetcher: Fetcher) -> None:
-        if doc is None and text is None and not self._blocks:
+        if doc is None and text is None and not self._blocks.has_folders:
             self._await(key, hurry=True)
             return
         place = self._place(item, doc)

@@ -35,7 +35,7 @@ def plan_erasure(config: Config, repo: Repo, path: str) -> Plan:
     if not (path := normal_path(path)):
         raise UsageError("Name a document or folder. To erase the whole mirror, delete the data folder.")
     source = path.partition("/")[0]
-    lives = read_lives(repo, repo.head(), source, split_reused_paths=True)
+    lives = read_lives(repo, repo.head(), source)
     chosen = select(lives, path)
     blobs = {version.blob for life in chosen for version in life.versions if version.blob}
     # History is rewritten by blob, so whatever holds one of them goes too, and must be shown.
