@@ -3,7 +3,9 @@
 import io
 import re
 import zipfile
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from importlib import import_module
 
 from mirror.render.draft import Draft, Refused
@@ -25,8 +27,13 @@ class Format:
         return f"{self.name}/{self.version}"
 
     def draft(self, data: bytes) -> Draft:
-        result: Draft = import_module(f"mirror.render.formats.{self.name}").draft(data)
-        return result
+        return _drafter(self.name)(data)
+
+
+@cache
+def _drafter(name: str) -> Callable[[bytes], Draft]:
+    drafter: Callable[[bytes], Draft] = import_module(f"mirror.render.formats.{name}").draft
+    return drafter
 
 
 _TEXT = Format(
@@ -61,7 +68,8 @@ _FORMATS = (
         "image", 1, "png jpg jpeg jpe jfif tif tiff bmp gif webp", (b"\x89PNG", b"\xff\xd8\xff", b"II*\0", b"MM\0*")
     ),
 )
-_BY_EXTENSION = {"": _TEXT} | {extension: each for each in _FORMATS for extension in each.extensions.split()}
+_BY_EXTENSION = dict.fromkeys(["", *"123456789"], _TEXT)  # as in README and server.log.1
+_BY_EXTENSION |= {extension: each for each in _FORMATS for extension in each.extensions.split()}
 _BY_NAME = {each.name: each for each in _FORMATS}
 _SIGNATURES = tuple(signature for each in _FORMATS for signature in each.signatures)
 
@@ -94,7 +102,7 @@ _NEVER_TEXT = {
 
 
 def by_extension(extension: str) -> Format | None:
-    return _TEXT if re.fullmatch("[1-9]", extension) else _BY_EXTENSION.get(extension)  # as in server.log.1
+    return _BY_EXTENSION.get(extension)
 
 
 def by_content(data: bytes) -> Format | None:

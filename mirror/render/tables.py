@@ -29,13 +29,14 @@ def sheet_table(rows: Mapping[int, Mapping[int, str]]) -> str:
     """Cells by row and column number, from 1, under the numbers and letters that a person would cite.
 
     Empty rows and columns are left out and a row ends with its last value, so that a stray far cell costs little.
+    The number is labelled, since a search shows a row without its header.
     """
     columns = sorted({column for row in rows.values() for column in row})
     position = {column: index for index, column in enumerate(columns, 1)}
     lines = [table([["row", *map(column_letters, columns)]])]
     for number in sorted(rows):
         if row := rows[number]:
-            cells = [str(number)] + [""] * position[max(row)]
+            cells = [f"row {number}"] + [""] * position[max(row)]
             for column, text in row.items():
                 cells[position[column]] = text
             lines.append(_line(cells))

@@ -88,7 +88,7 @@ def test_xls_shows_what_excel_shows(render):
     sheet.write(0, 1, 0.025, xlwt.easyxf(num_format_str="0.00%"))
     sheet.write(0, 2, "pale", xlwt.easyxf("font: colour white"))
     assert lines(render(saved(book), "xls"))[3:] == [
-        *("| 1 | 0007 | 2.50% | ⟦hidden⟧pale⟦/hidden⟧ |", "⟦print header and footer⟧", "- Internal")
+        *("| row 1 | 0007 | 2.50% | ⟦hidden⟧pale⟦/hidden⟧ |", "⟦print header and footer⟧", "- Internal")
     ]
 
 
@@ -101,7 +101,7 @@ def test_ods_repeats_only_what_has_content(render):
             '<table-row><table-cell number-columns-repeated="2"><p>007</p></table-cell></table-row>'
             "</table></spreadsheet></body></d>",
         )
-    assert lines(render(file.getvalue(), "ods"))[-1] == "| 1000001 | 007 | 007 |"
+    assert lines(render(file.getvalue(), "ods"))[-1] == "| row 1000001 | 007 | 007 |"
 
 
 def test_rtf(render):

@@ -12,7 +12,7 @@ from mirror.render import Renderer
 from mirror.render.markers import seal
 
 TEXT = "Prüfbericht für die Lieferung: Größe und Maße stimmen überein.\nDer Käufer zahlt 15 € für das Zubehör.\n"
-TABLE = "| row | A | B |\n|---|---|---|\n| 1 | Part | Price |\n| 2 | 007 | 1,50 |\n"
+TABLE = "| row | A | B |\n|---|---|---|\n| row 1 | Part | Price |\n| row 2 | 007 | 1,50 |\n"
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
@@ -37,7 +37,7 @@ def test_csv_is_the_same_however_saved(render, saved):
 
 def test_csv_keeps_a_title_row_numbers_and_awkward_cells(render):
     body = render(b'Orders, May\n\nId;Note\n1;"a|b\nc"\n', "csv").body
-    assert body.splitlines()[2:] == ["| 1 | Orders, May |", "| 3 | Id | Note |", "| 4 | 1 | a\\|b<br>c |"]
+    assert body.splitlines()[2:] == ["| row 1 | Orders, May |", "| row 3 | Id | Note |", "| row 4 | 1 | a\\|b<br>c |"]
 
 
 def test_csv_with_a_stray_quote_is_kept_as_written(render):
@@ -118,3 +118,14 @@ def test_importing_loads_no_heavy_library():
     heavy = "{'pymupdf', 'openpyxl', 'PIL', 'numpy', 'cv2', 'rapidocr', 'onnxruntime'}"
     code = f"import sys, mirror.render; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize("encoding", ["windows-1251", "koi8-r", "shift_jis"])
+def test_a_named_encoding_outweighs_the_guess(render, encoding):
+    page = render(f'<meta charset="{encoding}"><p>Поставка</p>'.encode(encoding), "html")
+    xml = render(f'<?xml version="1.0" encoding="{encoding}"?><a>Поставка</a>'.encode(encoding), "xml")
+    assert [("Поставка" in each.body, each.flags) for each in (page, xml)] == [(True, ())] * 2
+
+
+def test_a_rotated_log_is_text(render):
+    assert [render(b"a\n", extension).status for extension in ("1", "9", "0")] == ["ok", "ok", "unreadable"]

@@ -63,7 +63,8 @@ def test_a_sheet_as_displayed(render):
     assert (result.status, result.flags) == ("ok", ())
     assert result.body.split("\n\n") == [
         "⟦sheet Orders&#x27E7; &#x27E6;sheet X⟧",
-        "| row | A | C | XFD |\n|---|---|---|---|\n| 1 | May |\n| 3 | 007 | 2024-01-02 |\n| 1048576 |  |  | TRUE |",
+        "| row | A | C | XFD |\n|---|---|---|---|\n| row 1 | May |\n"
+        "| row 3 | 007 | 2024-01-02 |\n| row 1048576 |  |  | TRUE |",
         "⟦merged cells⟧\n- A1:C1",
         "⟦comments⟧\n- A3: Late",
         "⟦print header and footer⟧\n- R&D only\n",
@@ -90,7 +91,7 @@ def test_a_formula_without_a_result_is_not_lost(render):
     workbook.active["A1"] = "=1+2"
     result = render(saved(workbook), "xlsx")
     assert result.status == "partial"
-    assert "| 1 | =1+2 |" in result.body
+    assert "| row 1 | =1+2 |" in result.body
 
 
 def test_a_file_that_unpacks_too_far_is_refused(render):

@@ -1,31 +1,18 @@
 """Plain text and Markdown, kept as written."""
 
-from bs4.dammit import UnicodeDammit
+from bs4.dammit import EncodingDetector, UnicodeDammit
 
 from mirror.render.draft import Draft, Refused
-
-# In a few lines these cannot be told from Windows-1252, which is far more common and is taken in their place.
-_SHORT = 2048
-_UNLIKELY = [
-    *(f"cp{page}" for page in (37, 437, 720, 737, 775, *range(850, 870), 1006, 1125, 1250, 1257, 1258)),
-    *(f"windows-{page}" for page in (1250, 1257, 1258)),
-    *(f"{name}{part}" for name in ("iso8859_", "iso-8859-") for part in range(2, 17)),
-    *("mac_latin2", "mac_iceland", "mac_roman", "mac_greek", "hp_roman8", "johab", "utf_16_be", "utf_16_le"),
-]
 
 
 def decode(data: bytes, draft: Draft, declared: str | None = None, *, is_html: bool = False) -> str:
     if not data:
         return ""
-    found = UnicodeDammit(
-        data,
-        [declared] if declared else [],
-        is_html=is_html,
-        user_encodings=["utf-8"],
-        exclude_encodings=_UNLIKELY if len(data) < _SHORT else [],
-    )
+    named = EncodingDetector.find_declared_encoding(data, is_html)
+    likely = ["utf-8", named or "cp1252", "cp1252"]
+    found = UnicodeDammit(data, [declared] if declared else [], is_html=is_html, user_encodings=likely)
     text, used = found.unicode_markup or "", found.original_encoding or ""
-    if not used.startswith("utf") and used not in (declared, found.declared_html_encoding):
+    if not used.startswith("utf") and used not in (declared, named):
         draft.flags.add("guessed-encoding")
     if used in ("iso-8859-1", "latin1", "latin-1"):  # mail and pages that say so mean Windows-1252
         text = data.decode("cp1252", "replace")

@@ -20,12 +20,32 @@ CUT_OFF = "was cut off (transcribe.max_tokens)"
 REFUSED = "was refused or blocked"
 
 _DESCRIPTION = re.compile(r"\[\[description\]\](.*?)(?:\[\[/description\]\]|\Z)", re.DOTALL)
+# A model may decline in words and end normally. A page that really reads so is still read, by local OCR.
+_REFUSAL = re.compile(
+    r"(?:(?:I['’]m sorry|I am sorry|sorry|I apologi[sz]e|unfortunately)[,.]? (?:but )?)?"
+    r"I(?: can['’]?t| cannot| won['’]t| will not|(?:['’]m| am) (?:unable|not able) to| do(?:n['’]t| not)) "
+    r"(?:help|assist|transcribe|reproduce|provide|comply|process|read|view|see (?:an|any|the) image)\b",
+    re.IGNORECASE,
+)
+_LONGEST_REFUSAL = 1000
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
 _NOT_COPIED = re.compile("⟦description by the model⟧.*?⟦/description⟧|&#x[0-9A-F]{4};", re.DOTALL)
 
 
 def fault_of(answer: Answer) -> str | None:
-    return answer.fault or ("was empty" if not answer.text.strip() else "loops" if _loops(answer.text) else None)
+    text = answer.text.strip()
+    if answer.fault:
+        return answer.fault
+    if not _unfenced(text).strip():
+        return "was empty"
+    if len(text) < _LONGEST_REFUSAL and _REFUSAL.match(text):
+        return REFUSED
+    return "loops" if _loops(text) else None
+
+
+def _unfenced(text: str) -> str:
+    fenced = re.fullmatch(r"```(?:markdown|md)?\n(.*?)\n?```", text, re.DOTALL)
+    return fenced[1] if fenced and "```" not in fenced[1] else text
 
 
 def _loops(text: str) -> bool:
@@ -33,7 +53,11 @@ def _loops(text: str) -> bool:
     lines = text.splitlines()
     rows = [line for line in lines if line.startswith("|") and re.search(r"\w", line)]
     words = re.findall(r"[A-Za-zÀ-ž]+|\d+|[^\W_]", " ".join(line for line in lines if not line.startswith("|")))
-    return _repeats(rows, 3, times=80, length=80) or _repeats(words, 150, times=6, length=120)
+    return (
+        _repeats(rows, 1, times=80, length=80)
+        or _repeats(rows, 60, times=6, length=160)
+        or _repeats(words, 150, times=6, length=120)
+    )
 
 
 def _repeats(units: list[str], longest: int, times: int, length: int) -> bool:
@@ -47,9 +71,7 @@ def _repeats(units: list[str], longest: int, times: int, length: int) -> bool:
 
 
 def transcript_of(answer: Answer, model: str) -> Transcript:
-    text = answer.text.strip()
-    if (fenced := re.fullmatch(r"```(?:markdown|md)?\n(.*)\n```", text, re.DOTALL)) and "```" not in fenced[1]:
-        text = fenced[1]
+    text = _unfenced(answer.text.strip())
     text = _DESCRIPTION.sub(lambda it: f"{mark('description by the model')}{it[1].strip()}{mark('/description')}", text)
     text = "" if text == "[[blank]]" else text.replace("[[illegible]]", mark("illegible"))
     return Transcript(seal(text), model)

@@ -1,0 +1,30 @@
+import pytest
+
+from mirror.render.transcribe.answers import REFUSED, fault_of
+from mirror.render.transcribe.engine import Answer
+
+
+def rows(count):
+    return "".join(f"| Part {number} | {number * 7} |\n" for number in range(count))
+
+
+@pytest.mark.parametrize(
+    ("text", "fault"),
+    [
+        ("I'm sorry, but I can't assist with that.", REFUSED),
+        ("I’m unable to transcribe this document.", REFUSED),
+        ("I cannot reproduce this text, since it is under copyright.", REFUSED),
+        ("I don't see an image in your message.", REFUSED),
+        ("```markdown\n\n```", "was empty"),
+        ("```\n```", "was empty"),
+        (rows(5) * 40, "loops"),
+        (rows(30) * 6, "loops"),
+        (rows(300), None),
+        (rows(5) * 4, None),
+        ("I can't accept this delivery. Two crates are missing.", None),
+        ("Dear Sir,\nI cannot provide the certificate yet.", None),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_an_answer_that_ends_normally_is_still_judged(text, fault):
+    assert fault_of(Answer(text)) == fault
