@@ -155,6 +155,10 @@ class _Reader:
             else:
                 flow.line = heading(flow.line, (look.get("outlinelevel", 9) + 1) % 10)
                 flow.end_paragraph(in_table=bool(look.get("intbl")))
+        elif word == "trowd":
+            flow.edges = []
+        elif word == "cellx":
+            flow.edges.append(number)
         elif word in ("ffres", "ffdefres"):
             self._settings[f"form {word}"] = number
         elif word in _OF_CHARACTERS or word in _OF_PARAGRAPHS or word in ("uc", "red", "green", "blue"):

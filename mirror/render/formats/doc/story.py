@@ -23,6 +23,7 @@ _CONTROL = re.compile("([\x00-\x08\x0c-\x1d])")
 _CHARACTERS = str.maketrans({"\x0b": "\n", "\x1e": "-", "\x1f": ""})
 _NUMERALS = {1: "I", 2: "i", 3: "A", 4: "a", 22: "01"}
 _BULLET = 23
+_ROW_LAYOUT = 0xD608
 
 
 def blocks(file: WordFile, first: int, last: int) -> list[str]:
@@ -43,6 +44,7 @@ def blocks(file: WordFile, first: int, last: int) -> list[str]:
                     flow.write(mark("choice not read"))
             elif text == "\x07":
                 fields = [each for each in fields if each is None]
+                flow.edges = _cell_edges(paragraph)
                 (flow.end_row if _is_on(paragraph, _ROW_END) else flow.end_cell)()
             elif (open := next((at for at, each in enumerate(fields) if each is not None), None)) is not None:
                 fields[open] = f"{fields[open]}{text}"
@@ -62,6 +64,11 @@ def blocks(file: WordFile, first: int, last: int) -> list[str]:
             size = len(text.encode("utf-16-le")) // 2
             position, offset = position + size, offset + size * width
     return flow.finish()
+
+
+def _cell_edges(paragraph: Properties) -> list[int]:
+    layout = paragraph.get(_ROW_LAYOUT, b"")[2:] or b"\0"  # the number of cells, the row's left edge, each right edge
+    return [int.from_bytes(layout[at : at + 2], "little", signed=True) for at in range(3, 3 + 2 * layout[0], 2)]
 
 
 def _is_on(properties: Properties, code: int) -> bool:
