@@ -1,16 +1,15 @@
 """A PostgreSQL table's first load and a cycle with 100 changed rows: `python -m bench.sql [ROWS]`."""
 
-import subprocess
 import sys
 import tempfile
 import time
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 from statistics import median
 
-import psutil
 import pyodbc
 
+from bench.memory import run_measured
 from bench.report import report
 from tests.servers.databases import Database, postgresql
 from tests.support.mirror import Mirror
@@ -30,18 +29,6 @@ def fill(database: Database, rows: int) -> None:
         f" FROM generate_series(1, {rows}) n"
     )
     database.run("VACUUM ANALYZE orders")
-
-
-def first_load(mirror: Mirror) -> tuple[float, int]:
-    """Seconds, and the peak of the memory that the command and its children hold together."""
-    started, peak = time.perf_counter(), 0
-    process = psutil.Popen(mirror.command("sync"), stdout=subprocess.DEVNULL)
-    while process.poll() is None:
-        with suppress(psutil.NoSuchProcess):  # it ended while being measured
-            peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children(recursive=True))))
-        time.sleep(0.1)
-    assert process.returncode == 0
-    return time.perf_counter() - started, peak
 
 
 def bare_scan(database: Database, rows: int) -> float:
@@ -74,10 +61,10 @@ def main(rows: int) -> bool:
     with postgresql() as server, closing(server.database()) as database, tempfile.TemporaryDirectory() as folder:
         fill(database, rows)
         with closing(Mirror(Path(folder, "mirror"), database.source({"name": "orders"}))) as mirror:
-            seconds, peak = first_load(mirror)
+            seconds, peak = run_measured(mirror.command("sync"))
             assert mirror.git("ls-tree", "-r", "--name-only", "main", "src/orders").count(".md\n") == rows
             detail = f"{seconds:.0f} s, {rows / seconds:,.0f} rows/s; git's processes included"
-            met = [report(f"first load of {rows:,} rows", peak / 1e6, at_most=1000, unit="MB", detail=detail)]
+            met = [report(f"first load of {rows:,} rows", peak, at_most=1000, unit="MB", detail=detail)]
             rounds = [(bare_scan(database, rows), *changed_cycle(database, mirror, rows, n)) for n in range(ROUNDS)]
             deleting = deleting_cycle(database, mirror)
     scans, cycles, sent = zip(*rounds, strict=True)
