@@ -3,19 +3,16 @@
 import math
 import re
 from collections.abc import Sequence
-from pathlib import Path
 
 import pyodbc
 
+from adapters.sql.connection_string import ConnectionString
 from adapters.sql.dialects import DIALECTS
 from adapters.sql.dialects.base import Row
 from adapters.sql.settings import SqlSettings
 from mirror.errors import SourceError, Transient
 from mirror.retry import Pacer
-from mirror.settings import redact
 
-_ATTRIBUTE = re.compile(r"\s*([^=;]+?)\s*=\s*(\{(?:[^}]|\}\})*\}(?!\})|[^;]*)")
-_SECRET_KEY = re.compile("pwd|pass|secret|token")
 _LOGIN_SECONDS = 30
 _DEADLOCK = ("40001", "40P01")
 _PACKAGES = {
@@ -34,19 +31,10 @@ class Connection:
 
     def __init__(self, settings: SqlSettings, pacer: Pacer) -> None:
         self._pacer = pacer
-        written = settings.connection.reveal()
-        attributes = {key.lower(): _unbraced(value) for key, value in _ATTRIBUTE.findall(written)}
-        self._secrets = [value for key, value in attributes.items() if value and _SECRET_KEY.search(key)]
-        if not attributes.keys() & {"driver", "dsn", "filedsn"}:
-            raise SourceError(
-                "`connection` is not an ODBC connection string."
-                " Write it like Driver={PostgreSQL Unicode};Server=HOST;Database=NAME;Uid=LOGIN;Pwd=PASSWORD."
-            )
-        driver = attributes.get("driver") or pyodbc.dataSources().get(attributes.get("dsn", ""), "")
+        self._string = string = ConnectionString(settings.connection)
         seconds = max(1, math.ceil(settings.statement_timeout.total_seconds()))
-        completed = _completed(written, driver, attributes, settings.connection.base, seconds)
         try:
-            self._session = pyodbc.connect(completed, autocommit=True, timeout=_LOGIN_SECONDS)
+            self._session = pyodbc.connect(string.completed(seconds), autocommit=True, timeout=_LOGIN_SECONDS)
             engine = self._session.getinfo(pyodbc.SQL_DBMS_NAME)
             if engine not in DIALECTS:
                 self.close()
@@ -56,7 +44,7 @@ class Connection:
             self.dialect.prepare(self._session, seconds)
         except pyodbc.Error as error:
             if error.args[0] == "IM002" or "Can't open lib" in str(error):
-                raise SourceError(self._scrubbed(_missing_driver(driver))) from None
+                raise SourceError(string.scrubbed(_missing_driver(string.driver))) from None
             raise SourceError(f"Cannot connect: {self._cause(error)}. Check `connection` and the server.") from None
 
     def query(self, statement: str, parameters: Sequence[str] = ()) -> Sequence[Row]:
@@ -67,44 +55,20 @@ class Connection:
             except pyodbc.Error as error:
                 kind = Transient if error.args[0] in _DEADLOCK else SourceError
                 raise kind(f"The database answered: {self._cause(error)}.") from None
-            except UnicodeError:
+            except UnicodeDecodeError as error:
                 raise SourceError(
-                    "A value is not valid text in the database's encoding. Mend it, or `exclude` its column."
+                    f"A value is not {error.encoding} text: it holds 0x{error.object[error.start : error.end].hex()}."
+                    " Convert it, or `exclude` its column."
                 ) from None
 
         return self._pacer.call(attempt)
 
     def _cause(self, error: pyodbc.Error) -> str:
         text = re.sub(r"\A(?:\[[^\]]*\] ?)+|(?: \(-?\d+\))? \(SQL\w+\)", "", str(error.args[-1]))
-        return self._scrubbed(" ".join(text.replace("\0", "").split()).rstrip(".;"))
-
-    def _scrubbed(self, text: str) -> str:
-        for secret in self._secrets:
-            text = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "[secret]", text)
-        return redact(text)
+        return " ".join(self._string.scrubbed(text.replace("\0", "")).split()).rstrip(".;")
 
     def close(self) -> None:
         self._session.close()
-
-
-def _unbraced(value: str) -> str:
-    return value[1:-1].replace("}}", "}") if value.startswith("{") and value.endswith("}") else value.strip()
-
-
-def _completed(written: str, driver: str, attributes: dict[str, str], base: Path, seconds: int) -> str:
-    """Adds what a driver needs to be harmless and exact."""
-    if "sqlite" in driver.lower():
-        # Left alone, this driver creates a missing file and takes a database out of WAL mode. Its first value counts.
-        ours = f"NoCreat=1;JournalMode=current;Timeout={seconds * 1000};"
-        if "database" in attributes:
-            path = base / Path(attributes["database"]).expanduser()
-            if not path.is_file():
-                raise SourceError(f"There is no SQLite file at {path}. Fix `Database` in `connection`.")
-            ours += f"Database={path.absolute()};"
-        return ours + written
-    if "maria" in driver.lower() and "charset" not in attributes:
-        return f"{written.rstrip('; ')};Charset=utf8mb4"
-    return written
 
 
 def _missing_driver(driver: str) -> str:

@@ -42,6 +42,9 @@ FROM information_schema.columns c WHERE table_schema = ? AND table_name = ? ORDE
                 return f"REPLACE(CAST({value} AS CHAR), ' ', 'T')"
             case "timestamp":
                 return f"CONCAT(REPLACE(CAST({value} AS CHAR), ' ', 'T'), '+00:00')"
+            case "float":  # its own text has six digits, which often are too few
+                short = f"CAST({value} AS CHAR)"
+                return f"IF(CAST({short} AS FLOAT) = {value}, {short}, CAST(CAST({value} AS DOUBLE) AS CHAR))"
             case "bit":
                 return f"CAST({value} + 0 AS CHAR)"
             case shape if shape in _SHAPES:

@@ -1,6 +1,8 @@
 from collections.abc import Callable
 from typing import Any
 
+import pyodbc
+
 from adapters.sql.dialects.base import LONGEST_HEX, Column, Dialect, Relation
 
 
@@ -15,6 +17,9 @@ WHERE schema = ? AND arg = ? AND hidden != 1 ORDER BY cid"""
     hashes_files = False
 
     def prepare(self, connection: Any, seconds: int) -> None:
+        # The driver's own decoding drops a byte that is not UTF-8, and says nothing.
+        for kind in (pyodbc.SQL_CHAR, pyodbc.SQL_WCHAR):
+            connection.setdecoding(kind, encoding="utf-8", ctype=pyodbc.SQL_CHAR)
         connection.execute("PRAGMA query_only = 1")
 
     def holds_bytes(self, column: Column) -> bool:

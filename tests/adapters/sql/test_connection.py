@@ -1,6 +1,7 @@
 """Connecting, staying read-only, and what goes wrong around the server."""
 
 import json
+import re
 import shutil
 import sqlite3
 from contextlib import closing
@@ -31,6 +32,49 @@ def test_refused_login_shows_no_password(request, engine, mirror_of):
     wrong = connection.replace(databases.PASSWORD, "{pw1}").replace("Uid=reader", "Uid=pw1")
     problem = problem_of(mirror_of(at(wrong), PARTS))
     assert problem.startswith("Cannot connect") and "[secret]" in problem and "pw1" not in problem
+
+
+@pytest.mark.parametrize(
+    "login",
+    [
+        "Uid=reader Pwd=dummy-one",
+        "Uid=reader,Password = dummy-one",
+        "Uid=reader\nPWD=dummy-one",
+        "Uid=mysql://reader:dummy-one@127.0.0.1",
+        "Uid=reader;Pwd=x;dummy-one",
+        "Uid=reader;Pwd={x}dummy-one",
+    ],
+)
+def test_misplaced_password_is_refused_unseen(mariadb, mirror_of, login):
+    problem = problem_of(mirror_of(at(mariadb.connection.partition("Uid=")[0] + login), PARTS))
+    assert "semicolon" in problem and "dummy-one" not in problem
+
+
+def test_password_is_not_shown_as_part_of_a_drivers_name(mirror_of):
+    problem = problem_of(mirror_of(at("Driver=Nosuch Server=127.0.0.1 Port=1 Pwd=dummy-two;"), PARTS))
+    assert "semicolon" in problem and "dummy-two" not in problem
+
+
+def test_password_in_braces_may_hold_anything(postgresql, mirror_of):
+    with_a_part(postgresql).run("CREATE ROLE odd LOGIN IN ROLE reader PASSWORD 'a+b%41; pwd=}c'")
+    mirror = mirror_of(at(postgresql.connection.partition("Uid=")[0] + "Uid=odd;Pwd={a+b%41; pwd=}}c}"), PARTS)
+    mirror.sync()
+    assert column_in(mirror) == {"1": "seal"}
+
+
+def test_spaces_and_line_breaks_between_the_parts(database, mirror_of):
+    # The address stays as it is, so that no driver can fall back on a default one.
+    spaced = re.sub(";(?=Database|Uid|Pwd)", ";\n  ", with_a_part(database).connection) + ";\n"
+    mirror = mirror_of(at(spaced), PARTS)
+    mirror.sync()
+    assert column_in(mirror) == {"1": "seal"}
+
+
+def test_narrow_charset_loses_no_character(mariadb, mirror_of):
+    with_a_part(mariadb).run("UPDATE parts SET name = 'Maß 検査'")
+    mirror = mirror_of(at(f"{mariadb.connection};CHARSET=latin1"), PARTS)
+    mirror.sync()
+    assert column_in(mirror) == {"1": "Maß 検査"}
 
 
 @pytest.mark.parametrize(

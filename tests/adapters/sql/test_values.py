@@ -38,6 +38,8 @@ VALUES = {
         ("decimal(30,10)", "12345678901234567890.12", "12345678901234567890.1200000000"),
         ("bigint unsigned", "18446744073709551615", "18446744073709551615"),
         ("double", "0.1e0 + 0.2e0", "0.30000000000000004"),
+        ("float", "1234567.5", "1234567.5"),
+        ("float", "0.1", "0.1"),
         ("bit(3)", "b'101'", "5"),
         ("date", "'0000-00-00'", "0000-00-00"),
         ("datetime(6)", "'2026-03-01 10:00:00.123456'", "2026-03-01T10:00:00.123456"),
@@ -113,6 +115,14 @@ def test_text_stays_text(database, mirror_of):
     mirror = mirror_of(database, {"name": "parts"})
     mirror.sync()
     assert rows_in(mirror) == {str(id): f"id: {id}\nname: {text}\n" for id, text in enumerate(cases.values())}
+
+
+def test_sqlite_text_in_another_encoding_is_refused_and_not_garbled(sqlite, mirror_of):
+    sqlite.run("CREATE TABLE parts (id int PRIMARY KEY, name text)")
+    sqlite.run("INSERT INTO parts VALUES (1, CAST(? AS text))", "Größe".encode("cp1252"))
+    mirror = mirror_of(sqlite, {"name": "parts"})
+    assert "not utf-8 text: it holds 0xf6" in problem_of(mirror)
+    assert rows_in(mirror) == {}
 
 
 def test_each_type_of_key_is_paged_and_found_again(database, mirror_of):
