@@ -15,6 +15,7 @@ from mirror.retry import Pacer
 
 _LOGIN_SECONDS = 30
 _DEADLOCK = ("40001", "40P01")
+_TIMED_OUT = "HYT00"
 _PACKAGES = {
     "postgres": "the package odbc-postgresql",
     "maria": "the package odbc-mariadb",
@@ -53,6 +54,11 @@ class Connection:
                 rows: Sequence[Row] = self._session.execute(statement, *parameters).fetchall()
                 return rows
             except pyodbc.Error as error:
+                if error.args[0] == _TIMED_OUT:
+                    raise SourceError(
+                        "A statement outlasted `statement_timeout`. Raise it, or end the transaction that it waits for;"
+                        " on SQL Server, turn on READ_COMMITTED_SNAPSHOT."
+                    ) from None
                 kind = Transient if error.args[0] in _DEADLOCK else SourceError
                 raise kind(f"The database answered: {self._cause(error)}.") from None
             except UnicodeDecodeError as error:

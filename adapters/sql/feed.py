@@ -14,14 +14,13 @@ from typing import NamedTuple
 from adapters.sql import paths
 from adapters.sql.connection import Connection
 from adapters.sql.dialects.base import Row, checksum
-from adapters.sql.reader import Reader
+from adapters.sql.reader import KEYS_PER_ROW, Reader
 from adapters.sql.rows import DIGEST_LENGTH, Document, Layout, digest
 from adapters.sql.table import Table
 from mirror.errors import SourceError
 from mirror.source import Cursor, Event, Known, Listed, Notice, Removed
 
 _FORMAT = 1  # raise it when the same row would give another document or ref
-_KEYS_PER_ROW = 25  # a batch of keys and stamps is this many times as long as one of whole rows
 _UNHASHED_FILE_ROWS = 8  # in a batch that brings whole files
 
 # A row's `ref` is its document's digest, the second at which its timestamp was first seen (in hex), then its stamp.
@@ -66,7 +65,7 @@ class TableFeed:
         self._known = known
         self._reader = Reader(connection, table)
         self._layout = Layout(table, connection.dialect)
-        self._key_rows = batch_rows * _KEYS_PER_ROW
+        self._key_rows = batch_rows * KEYS_PER_ROW
         self._rows = batch_rows
         if table.files and not connection.dialect.hashes_files:
             self._rows = min(batch_rows, _UNHASHED_FILE_ROWS)
@@ -183,7 +182,7 @@ class TableFeed:
                     yield folder
         if self._layout.access(document).acl.unknown:
             self._unreadable_readers[document.id] = None
-        yield from self._layout.events(document, self._folder_ids[document.folders], ref)
+        yield from self._layout.events(document, ref)
 
     def _remove(self, row_ids: Iterable[str]) -> Iterator[Removed]:
         gone = list(row_ids)

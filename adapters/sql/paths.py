@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from urllib.parse import unquote
 
 _FIELD = re.compile(r"\{([^{}]+?)(?::([1-9]\d{0,2}))?\}")
@@ -29,7 +30,8 @@ def key_of(row_id: str) -> list[str]:
     return [unquote(part) for part in row_id.split(",")]
 
 
-def folder_id(steps: Sequence[str]) -> str:
+@lru_cache(maxsize=4096)
+def folder_id(steps: tuple[str, ...]) -> str:
     return "".join(f"/{_escape(step)}" for step in steps)
 
 

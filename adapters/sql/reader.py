@@ -7,19 +7,24 @@ from adapters.sql.dialects.base import Column, Row
 from adapters.sql.table import Table
 from mirror.errors import SourceError
 
+KEYS_PER_ROW = 25  # a batch of keys and stamps is this many times as long as one of whole rows
 _MOST_PARAMETERS = 400  # within every engine's limits on parameters and on the depth of an expression
 
 
 class Reader:
     """Each row that it returns starts with the key's columns, as text."""
 
-    def __init__(self, connection: Connection, table: Table) -> None:
+    def __init__(self, connection: Connection, table: Table, *, skip_null_keys: bool = False) -> None:
         dialect, relation = connection.dialect, table.relation
         self._query = connection.query
         self._dialect = dialect
         self._table = table
         self._from = f"{dialect.quote(relation.schema)}.{dialect.quote(relation.name)} t"
         self._key = [dialect.text(column) for column in table.key]
+        # The line break ends a comment that the filter may end in.
+        self._filters = [f"{table.settings.where}\n"] if table.settings.where else []
+        if skip_null_keys:
+            self._filters += [f"{dialect.ref(column)} IS NOT NULL" for column in table.key if column.nullable]
         # Each column's sort expression, with the parameter that compares with it.
         self._order = [
             (dialect.ref(column), parameter) if (parameter := dialect.parameter(relation, column)) else (text, "?")
@@ -34,6 +39,8 @@ class Reader:
         while len(batch) > rows:
             yield batch[:rows]
             start = list(batch[rows][: len(self._key)])
+            if start == list(batch[0][: len(start)]):
+                raise self.repeated(start)  # the next batch would be this one again
             condition, parameters = self._from_key(start)
             batch = self._query(self._dialect.limit(self._select(expressions, condition) + order, rows + 1), parameters)
             if not batch or list(batch[0][: len(start)]) != start:
@@ -83,9 +90,7 @@ class Reader:
         )
 
     def _select(self, expressions: Sequence[str], condition: str | None = None, *, keyed: bool = True) -> str:
-        # The line break ends a comment that the filter may end in.
-        where = self._table.settings.where
-        conditions = " AND ".join(f"({each})" for each in (where and f"{where}\n", condition) if each)
+        conditions = " AND ".join(f"({each})" for each in (*self._filters, condition) if each)
         key = self._key if keyed else ["NULL"] * len(self._key)
         select = f"SELECT {', '.join([*key, *expressions])} FROM {self._from}"
         return f"{select} WHERE {conditions}" if conditions else select

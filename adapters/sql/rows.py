@@ -117,13 +117,13 @@ class Layout:
             access=INHERIT,
         )
 
-    def events(self, document: Document, folder_id: str, ref: str) -> Iterator[Item | Removed]:
-        """The row, then its files. The version is the text's hash, so a write that changes nothing makes no diff."""
-        yield Item(
+    def item(self, document: Document, ref: str) -> Item:
+        """The version is the text's hash, so a write that changes nothing makes no diff."""
+        return Item(
             scope=self._scope,
             id=document.id,
-            parent=folder_id or self._scope,
-            parent_scope=None if folder_id else self._table.settings.page_scope,
+            parent=paths.folder_id(document.folders) or self._scope,
+            parent_scope=None if document.folders else self._table.settings.page_scope,
             name=document.name,
             kind=Kind.PAGE if self._files else Kind.FILE,
             access=self.access(document),
@@ -133,6 +133,10 @@ class Layout:
             text=document.text,
             ref=ref,
         )
+
+    def events(self, document: Document, ref: str) -> Iterator[Item | Removed]:
+        """The row, then its files."""
+        yield self.item(document, ref)
         for file, (column, _, _) in zip(document.files, self._files, strict=True):
             file_id = f"{document.id}/{column.content.name}"
             if file is None:

@@ -9,6 +9,7 @@ from adapters.sql import paths, text
 from adapters.sql.connection import Connection
 from adapters.sql.feed import TableFeed
 from adapters.sql.reader import Reader
+from adapters.sql.revocations import has_lost_a_column, is_reconfigured, reading_note, revocations, withheld
 from adapters.sql.rows import Layout, digest
 from adapters.sql.settings import SqlSettings, TableSettings
 from adapters.sql.table import Table, resolve
@@ -28,6 +29,8 @@ from mirror.source import (
 
 log = logging.getLogger(__name__)
 
+_WITHHELD = "nobody may read its rows until it has been read again."
+
 
 class SqlSource:
     def __init__(self, settings: SqlSettings, context: Context) -> None:
@@ -40,6 +43,7 @@ class SqlSource:
 
     def changes(self, known: Known) -> Iterator[Event]:
         yield Scopes(frozenset(scope for each in self._settings.tables for scope in (each.scope, each.page_scope)))
+        yield from (withheld(each) for each in self._settings.tables if is_reconfigured(each, known))
         waiting = list(reversed(self._settings.tables))
         while waiting:
             # A failure may have broken the session, so the remaining tables get a new one.
@@ -50,12 +54,35 @@ class SqlSource:
                         settings = waiting.pop()
                         yield from self._table_changes(connection, resolve(connection, relations, settings), known)
                 except SourceError as error:
-                    yield ScopeFailed(settings.scope, f"{_failure(settings, error)} Nothing of it was deleted.")
+                    yield ScopeFailed(
+                        settings.scope, failure := f"{_failure(settings, error)} Nothing of it was deleted."
+                    )
+                else:
+                    return
+            if known.has_documents(settings.scope):
+                yield from self._narrow(settings, known, failure)
+
+    def _narrow(self, settings: TableSettings, known: Known, failure: str) -> Iterator[Event]:
+        if is_reconfigured(settings, known):
+            yield ScopeFailed(settings.scope, f"{failure} Its config has changed, so {_WITHHELD}")
+            return
+        try:
+            with self._connect() as connection:
+                relations = connection.dialect.relations(connection.query)
+                if has_lost_a_column(connection, relations, settings, known):
+                    yield withheld(settings)
+                    yield ScopeFailed(settings.scope, f"{failure} It has lost a column, so {_WITHHELD}")
+                else:
+                    yield from revocations(connection, relations, settings, known, self._settings.batch_rows)
+        except SourceError as error:
+            cause = "" if str(error) in failure else f" {error}"
+            yield ScopeFailed(settings.scope, f"{failure} Its rows' readers could not be checked either.{cause}")
 
     def _table_changes(self, connection: Connection, table: Table, known: Known) -> Iterator[Event]:
         scope = table.settings.scope
         self._tables[scope] = self._tables[table.settings.page_scope] = table
-        yield Coverage(scope, table.published)
+        if not is_reconfigured(table.settings, known):
+            yield Coverage(scope, table.published)
         yield Item(
             scope=table.settings.page_scope,
             id=scope,
@@ -66,6 +93,8 @@ class SqlSource:
             text=text.page(table),
         )
         yield from TableFeed(connection, table, known, self._settings.batch_rows).changes()
+        yield Coverage(scope, table.published)  # a reconfigured table is withheld up to here
+        yield reading_note(table)
 
     def fetch(self, item: Item) -> Iterator[bytes]:
         row_id, is_file, column_name = item.id.partition("/")
@@ -94,6 +123,8 @@ class SqlSource:
         with self._connect() as connection:
             relations = connection.dialect.relations(connection.query)
             yield Finding(True, f"Connected to {connection.engine}.")
+            if advice := connection.dialect.advice(connection.query):
+                yield Finding(True, advice)
             for settings in self._settings.tables:
                 try:
                     table = resolve(connection, relations, settings)

@@ -40,11 +40,15 @@ class Table:
         return frozenset(column.name for column in (*self.key, *self.shown, *self.in_path.values(), *names))
 
 
+def catalogue(connection: Connection, relations: Sequence[Relation], name: str) -> tuple[Relation, list[Column]]:
+    by_name = {f"{each.schema}.{each.name}": each for each in relations}
+    relation = _find(name, by_name | {each.name: each for each in relations if each.is_default}, "table")
+    return relation, connection.dialect.columns(connection.query, relation)
+
+
 def resolve(connection: Connection, relations: Sequence[Relation], settings: TableSettings) -> Table:
     dialect = connection.dialect
-    by_name = {f"{each.schema}.{each.name}": each for each in relations}
-    relation = _find(settings.name, by_name | {each.name: each for each in relations if each.is_default}, "table")
-    columns = dialect.columns(connection.query, relation)
+    relation, columns = catalogue(connection, relations, settings.name)
     named = {column.name: column for column in columns}
 
     def one(name: str | None) -> Column | None:
@@ -74,12 +78,12 @@ def resolve(connection: Connection, relations: Sequence[Relation], settings: Tab
     # A stamp covers one table's row, and says nothing of what a view joins to it.
     stamp = None
     watched: tuple[Column, ...] = ()
-    if not relation.is_view and (given := counter or timestamp):
+    if not relation.is_view and (given := counter or timestamp or next(filter(dialect.is_counter, columns), None)):
         stamp = dialect.text(given)
-        # An application may forget to stamp a row; what decides its readers must not wait for that.
+        # An application may forget to stamp a row, and a computed column never does; its readers must not wait.
         watched = tuple(column for column in (readers, *in_path.values()) if column and column not in key)
     elif not relation.is_view:
-        stamp = dialect.own_stamp(connection.query, relation, columns)
+        stamp = dialect.own_stamp(connection.query, relation)
 
     if settings.columns is None:
         chosen = [each for each in columns if each not in (readers, counter) and not dialect.is_counter(each)]

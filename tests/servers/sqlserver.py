@@ -1,11 +1,13 @@
 """A stand-in for SQL Server behind pyodbc's interface, written from Microsoft's documentation.
 
-It models stamps that are taken at write time, open transactions, restores, and the types that pyodbc cannot return.
-It evaluates the T-SQL that it knows and refuses the rest. The catalogue statements are recognised, not evaluated.
+It models stamps that are taken at write time, open transactions and their locks, restores, and the types that pyodbc
+cannot return. It evaluates the T-SQL that it knows and refuses the rest. The catalogue statements are recognised, not
+evaluated.
 """
 
 import copy
 import hashlib
+import math
 import operator
 import re
 import uuid
@@ -56,6 +58,8 @@ class SqlServer:
         self.counter = 0  # @@DBTS
         self.fork = 1
         self.open = []
+        self.snapshot_reads = True  # READ_COMMITTED_SNAPSHOT
+        self.waited = 0  # seconds, which pass at once
         self.statements = []
         self.before_statement = lambda statement: None
 
@@ -86,7 +90,7 @@ class SqlServer:
         assert connection == self.connection
         return _Session(self)
 
-    def answer(self, statement, parameters):
+    def answer(self, statement, parameters, timeout=0):
         self.before_statement(statement)
         self.statements.append(statement)
         if statement in _SETTINGS:
@@ -99,6 +103,11 @@ class SqlServer:
         match table.db, table.name:
             case "sys", "database_recovery_status":
                 return [(str(uuid.UUID(int=self.fork)),)]
+            case "sys", "databases":
+                return [(self.snapshot_reads,)]
+            case "dbo", name if self._is_locked(name):
+                self.waited += timeout or math.inf
+                raise pyodbc.OperationalError("HYT00", "[HYT00] Query timeout expired (0) (SQLExecDirectW)")
             case "sys", "objects":
                 return [("dbo", name, 0, 1) for name in self.tables]
             case "sys", "columns":
@@ -110,16 +119,20 @@ class SqlServer:
                 return _select(tree, self.rows(name).values(), parameters)
         raise _refusal(statement)
 
+    def _is_locked(self, table):
+        return not self.snapshot_reads and any(write[0] == table for each in self.open for write in each.writes)
+
 
 class _Session:
     def __init__(self, server):
         self._server = server
+        self.timeout = 0
 
     def getinfo(self, what):
         return {pyodbc.SQL_DBMS_NAME: "Microsoft SQL Server"}[what]
 
     def execute(self, statement, *parameters):
-        self._rows = self._server.answer(statement, parameters)
+        self._rows = self._server.answer(statement, parameters, self.timeout)
         return self
 
     def fetchall(self):
@@ -183,6 +196,8 @@ def _value(node, row, parameters):
             return of(node.left) and of(node.right)
         case exp.Or():
             return of(node.left) or of(node.right)
+        case exp.Not():
+            return not of(node.this)
         case exp.Is():
             return of(node.this) is None
         case exp.In():

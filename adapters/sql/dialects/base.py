@@ -89,9 +89,13 @@ class Dialect(ABC):
         """Whether the engine changes the column with every write, even one that changes nothing."""
         return False
 
-    def own_stamp(self, query: Query, relation: Relation, columns: Sequence[Column]) -> str | None:
-        """An expression for a value that the engine itself changes with every write to a row, if it has one."""
-        return next((self.text(column) for column in columns if self.is_counter(column)), None)
+    def own_stamp(self, query: Query, relation: Relation) -> str | None:
+        """An expression for a hidden value that the engine changes with every write to a row, if it has one."""
+        return None
+
+    def advice(self, query: Query) -> str | None:
+        """For `check`: a setting of the database that works, but badly."""
+        return None
 
     def mark(self, query: Query) -> Mark:
         return Mark()

@@ -65,7 +65,7 @@ WHERE attrelid = {_NAMED} AND attnum > 0 AND NOT attisdropped ORDER BY attnum"""
     def file_digest(self, column: Column) -> str:
         return f"length({self.ref(column)}) || ':' || encode(sha256({self.ref(column)}), 'hex')"
 
-    def own_stamp(self, query: Query, relation: Relation, columns: Sequence[Column]) -> str | None:
+    def own_stamp(self, query: Query, relation: Relation) -> str | None:
         [(usable,)] = query(_HAS_XMIN, (relation.schema, relation.name))
         return _XMIN if usable else None
 

@@ -87,6 +87,15 @@ WHERE c.object_id = OBJECT_ID(QUOTENAME(?) + '.' + QUOTENAME(?)) ORDER BY c.colu
     def is_counter(self, column: Column) -> bool:
         return column.base_type == "timestamp"
 
+    def advice(self, query: Query) -> str | None:
+        [(versioned,)] = query("SELECT is_read_committed_snapshot_on FROM sys.databases WHERE name = DB_NAME()")
+        if versioned:
+            return None
+        return (
+            "READ_COMMITTED_SNAPSHOT is off, so an open write holds up its table, and fails it after"
+            " `statement_timeout`. Turn it on."
+        )
+
     def mark(self, query: Query) -> Mark:
         [(lowest_open,)] = query("SELECT MIN_ACTIVE_ROWVERSION()")
         forks = query(

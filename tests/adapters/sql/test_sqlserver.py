@@ -8,7 +8,8 @@ from types import SimpleNamespace
 import pyodbc
 import pytest
 
-from tests.adapters.sql.reading import column_in, rows_in
+from mirror.retry import Pacer
+from tests.adapters.sql.reading import column_in, problem_of, rows_in
 
 LIVE = os.environ.get("MIRROR_TEST_SQLSERVER")
 
@@ -60,6 +61,27 @@ def test_deadlock_victim_tries_again(sqlserver, mirror_of):
     mirror = mirror_of(sqlserver, {"name": "parts"})
     mirror.sync()
     assert not deadlocks and column_in(mirror) == {"1": "seal"}
+
+
+def test_scan_behind_a_writer_gives_up_and_the_other_tables_go_on(sqlserver, mirror_of):
+    sqlserver.create("others", {"id": "int"})
+    sqlserver.write("parts", id=1, name="seal")
+    mirror = mirror_of(sqlserver, {"name": "parts"}, {"name": "others"}, statement_timeout="7s")
+    mirror.sync()
+    sqlserver.snapshot_reads = False
+    sqlserver.begin().write("parts", id=1, name="uncommitted")
+    sqlserver.write("others", id=5)
+    assert "READ_COMMITTED_SNAPSHOT" in problem_of(mirror)
+    assert sqlserver.waited == 2 * 7
+    assert column_in(mirror) == {"1": "seal"} and list(rows_in(mirror, "others")) == ["5"]
+
+
+@pytest.mark.parametrize("snapshot_reads", [True, False])
+def test_check_says_when_reads_wait_for_writers(sqlserver, mirror_of, snapshot_reads):
+    sqlserver.snapshot_reads = snapshot_reads
+    mirror = mirror_of(sqlserver, {"name": "parts"})
+    findings = mirror.config.sources[0].open(Pacer(), mirror.data).check()
+    assert any("READ_COMMITTED_SNAPSHOT is off" in each.text for each in findings) != snapshot_reads
 
 
 @pytest.mark.parametrize("moment", ["ORDER BY", " IN ("])

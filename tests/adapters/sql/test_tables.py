@@ -75,6 +75,16 @@ def test_sql_server_finds_its_rowversion_unasked(sqlserver, mirror_of):
     assert rows_in(mirror) == {"1": "id: 1\nname: seal\n"}
 
 
+def test_sql_server_computed_readers_narrow_though_no_row_was_stamped(sqlserver, mirror_of):
+    sqlserver.create("parts", {"id": "int", "acl": "nvarchar(50)", "rv": "timestamp"})
+    sqlserver.write("parts", id=1, acl="everyone")
+    mirror = mirror_of(sqlserver, {"name": "parts", "readers_column": "acl"})
+    mirror.sync()
+    sqlserver.rows("parts")[1]["acl"] = "user:ann"
+    assert mirror.sync() == {"Retagged": 1}
+    assert mirror.visible("bob") == ["src/parts.md"]
+
+
 @pytest.mark.parametrize("narrower", [{"exclude": ["price"]}, {"columns": ["name"]}])
 def test_dropping_a_column_closes_its_history(sqlite, parts, mirror_of, narrower):
     mirror = mirror_of(parts(sqlite), {"name": "parts", "rowversion": "rv"})
@@ -207,7 +217,7 @@ def test_fetch_gives_exactly_the_listed_version(sqlite, mirror_of):
     sqlite.run("INSERT INTO parts VALUES (1, ?)", b"first")
     mirror = mirror_of(sqlite, {"name": "parts", "files": [{"column": "scan"}]})
     source = mirror.config.sources[0].open(Pacer(), mirror.data)
-    nothing = SimpleNamespace(cursor=lambda scope: None, has_documents=lambda scope: False)
+    nothing = SimpleNamespace(cursor=lambda scope, even_expired=False: None, has_documents=lambda scope: False)
     items = {event.id: event for event in source.changes(nothing) if isinstance(event, Item)}
     assert list(source.fetch(items["1/scan"])) == [b"first"]
     for id in ("1", "parts"):
