@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
 from datetime import UTC, datetime
 
+from adapters.confluence.client import Refused
 from adapters.confluence.model import Subject
-from adapters.confluence.people import People, principal_of
+from adapters.confluence.people import GROUP_ADVICE, People, principal_of
 from adapters.confluence.scan import Scan
 from adapters.confluence.settings import ConfluenceSettings
 from adapters.confluence.site import Site
@@ -52,6 +53,11 @@ def check(site: Site, settings: ConfluenceSettings, source_id: str, pool: Execut
     for user, id in settings.accounts.items():
         if id not in people.accounts and site.account(id) is None:
             yield Finding(False, f"`accounts` maps {user} to {id}, which Confluence does not know. Use its account id.")
+    for group in settings.groups:
+        try:
+            next(site.members(group, ()), None)
+        except Refused as error:
+            yield Finding(False, f"`groups` names {group}, to which Confluence answers {error.status}. {GROUP_ADVICE}")
     if settings.check_sample:
         accounts = {
             id: principal_of(source_id, Subject("account", id)) for id, each in people.accounts.items() if each.active
@@ -72,10 +78,9 @@ def _compare(
     # Sampled by ACL, since most pages share one and the few restricted ones matter most.
     pages: dict[Acl, list[Item]] = defaultdict(list)
     for scan in scans:
-        items = {item.id: item for item in scan.items}
-        for item in items.values():
+        for item in scan.items.values():
             if item.kind is Kind.PAGE:
-                pages[_effective(item, items)].append(item)
+                pages[_effective(item, scan.items)].append(item)
     acls, ids = list(pages), list(accounts)
     pairs = len(acls) * len(ids)
     sample = random.sample(range(pairs), min(size, pairs))

@@ -22,6 +22,7 @@ class Cloud(Site):
 
     account_parameter = "accountId"
     group_field = "id"
+    sweep_can_lag = True
 
     def __init__(self, client: Client) -> None:
         super().__init__(client, by_cursor)

@@ -12,6 +12,7 @@ from mirror.errors import Changed, SourceError
 class DataCenter(Site):
     account_parameter = "key"
     group_field = "name"
+    sweep_can_lag = False
 
     def __init__(self, client: Client) -> None:
         super().__init__(client, by_offset)

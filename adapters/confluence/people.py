@@ -14,6 +14,8 @@ from mirror.acl import is_principal
 from mirror.errors import SourceError
 from mirror.source import Members, Notice
 
+GROUP_ADVICE = "Use a group's id on Cloud, and its name on Data Center."
+
 
 def principal_of(source_id: str, subject: Subject) -> str:
     return f"{source_id}/{subject.kind}:{quote(subject.id, safe=':@')}"
@@ -35,6 +37,7 @@ class People:
         self._source_id = source_id
         self._pool = pool
         self._refused: list[str] = []
+        self._absent: set[str] = set()
         self.accounts: dict[str, Account] = {}
         self.unmapped: list[Account] = []
 
@@ -70,6 +73,11 @@ class People:
                 f"{len(self.unmapped)} of {len(self.accounts)} Confluence accounts map to nobody."
                 " `mirror check` names them; add them to `accounts`."
             )
+        if absent := sorted(self._absent.intersection(self._settings.product_groups or ())):
+            yield Notice(
+                f"`product_groups` names {', '.join(absent)}, which Confluence does not know. {GROUP_ADVICE}",
+                attention=True,
+            )
         if self._refused:
             yield Notice(
                 f"Confluence does not show the members of these groups, which therefore admit nobody:"
@@ -95,6 +103,9 @@ class People:
                     failures.append(error)
                 elif error.status != 404:
                     self._refused.append(group)
+                else:  # said at once, so that it narrows even if the cycle fails
+                    self._absent.add(group)
+                    yield self._members(Subject("group", group), ())
                 continue
             self.accounts.update((account.id, account) for account in accounts)
             declared = [f"group:{self._settings.groups[group]}"] if group in self._settings.groups else []

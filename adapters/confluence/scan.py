@@ -2,8 +2,8 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from concurrent.futures import Executor
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from concurrent.futures import Executor, Future
 from dataclasses import replace
 
 from adapters.confluence import storage
@@ -31,16 +31,22 @@ class Scan:
         self._pages: dict[str, Content] = {}
         self._belongings: dict[str | None, list[Content]] = defaultdict(list)
         self._parents: dict[str, str] = {}  # the type of each node that something lies below
+        self._swept: dict[str, Swept] = {}
+        self._known: dict[str, Ref] = {}
         self.space = space
-        self.items: list[Item] = []  # also after a failure, when they can still narrow; an id's last one counts
+        self.items: dict[str, Item] = {}  # also after a failure, when they can still narrow
+        self.gone: set[str] = set()  # likewise: the known documents that Confluence has shown to be gone
+        self.disputed: set[str] = set()  # the nodes whose place or restriction the search index has wrong
         self.subjects: set[Subject] = set()
         self.unknown: list[str] = []  # the nodes whose restriction could not be read
 
-    def run(self, known: Mapping[str, str]) -> None:
-        """`known` has the `ref` of each item so far."""
+    def run(self, known: Mapping[str, str], disputed: Collection[str] = ()) -> None:
+        """`known` has the `ref` of each item so far, and `disputed` is the last cycle's."""
+        self._known = {id: Ref.load(ref) for id, ref in known.items() if ref}
         try:
-            self._read_versions(known)
-            self._read_places()
+            self._read_versions()
+            self._read_places(disputed, incremental=bool(known))
+            self._note_gone(self._known.keys() - self.items.keys())
         except SourceError:
             self.read_viewers()
             raise
@@ -53,60 +59,90 @@ class Scan:
             acl = Acl.of([EVERYONE])
         self._add_folder(_TOP, None, self.space.key, Access.replace(acl))
 
-    def _read_versions(self, known: Mapping[str, str]) -> None:
-        lists = [self._site.listing(self.space, type) for type in _TEXTS]
-        if self._belonging_types:
-            lists.append(self._site.belongings(self.space, self._belonging_types))
-        found = {each.id: each for listed in self._pool.map(list[Content], lists) for each in listed}
-        refs = {id: Ref.load(ref) for id, ref in known.items() if ref}
+    def _collect(self, rows: Iterable[Content]) -> Future[list[Content]]:
+        return self._pool.submit(lambda: list(rows))
+
+    def _read_versions(self) -> None:
+        lists = [self._collect(self._site.listing(self.space, type)) for type in _TEXTS]
+        rows = self._site.belongings(self.space, self._belonging_types) if self._belonging_types else ()
+        belongings = self._collect(rows)
+        found = {each.id: each for listed in lists for each in listed.result()}
+        refs = self._known
 
         # Offsets skip a row when an earlier one goes, and the search index has gaps: ask for each that is missing.
         self._confirm(found, {id: ref.type for id, ref in refs.items() if ref.type in _TEXTS})
-        self._pages = {id: each for id, each in found.items() if each.type in _TEXTS and self._is_here(each)}
+        self._pages = {id: each for id, each in found.items() if self._is_here(each)}
+        found = {each.id: each for each in belongings.result()}
         earlier = {id: "attachment" for id, ref in refs.items() if ref.parent in self._pages}
         earlier |= {id: "comment" for page in self._pages.keys() & refs.keys() for id, _ in refs[page].comments}
         self._confirm(found, {id: type for id, type in earlier.items() if type in self._belonging_types})
         for each in found.values():
-            if each.type not in _TEXTS and each.current:
+            if each.current:
                 self._belongings[each.parent].append(each)
 
     def _confirm(self, found: dict[str, Content], expected: Mapping[str, str]) -> None:
         missing = sorted(expected.keys() - found.keys())
-        answers = self._pool.map(lambda id: self._site.content(expected[id], id), missing)
-        found.update((each.id, each) for each in answers if each)
+        asked = {id: self._pool.submit(self._site.content, expected[id], id) for id in missing}
+        try:
+            found.update((each.id, each) for question in asked.values() if (each := question.result()))
+        finally:  # one answer that fails does not undo the others
+            begun = {id: question for id, question in asked.items() if not question.cancel()}
+            answers = {id: question.result() for id, question in begun.items() if not question.exception()}
+            self._note_gone(id for id, each in answers.items() if each is None or not self._is_here(each))
+
+    def _note_gone(self, ids: Iterable[str]) -> None:
+        if gone := (self._known.keys() & ids) - self.gone:
+            self._site.signed_in()  # to a token that has expired, everything seems gone
+            self.gone |= gone | {id for id, ref in self._known.items() if ref.parent in gone}
 
     def _is_here(self, content: Content) -> bool:
         return content.current and content.space in (None, self.space.id)
 
-    def _read_places(self) -> None:
+    def _read_places(self, disputed: Collection[str], *, incremental: bool) -> None:
         if any(page.type == "blogpost" for page in self._pages.values()):
             self._add_folder(_BLOG, _TOP, "Blog posts", INHERIT)
-        unsettled = dict(self._pages)
-        folders: dict[str, Swept] = {}
         for swept in self._site.sweep(self.space) if self._settings.restrictions == "bulk" else ():
-            now, listed = swept.content, unsettled.get(swept.content.id)
+            now, listed = swept.content, self._pages.get(swept.content.id)
             if swept.restriction is None:
                 continue
-            if now.type == "folder":
-                folders[now.id] = swept
+            self._swept[now.id] = swept
             # A row that differs from the listing is newer than it, or comes from an index that lags.
-            elif listed and swept.labels is not None and (now.version, now.parent) == (listed.version, listed.parent):
-                self._add_page(unsettled.pop(now.id), swept.restriction, swept.labels)
+            if listed and swept.labels is not None and (now.version, now.parent) == (listed.version, listed.parent):
+                self._add_page(listed, swept.restriction, swept.labels)
 
-        # Where the bulk answer was wrong about a page, it is not trusted for the page's ancestors either.
+        doubted = self._pages.keys() - self.items.keys() | self._pages.keys() & disputed
+        if incremental and self._site.sweep_can_lag:
+            # The index can have an edit and yet lack a restriction that was set before it.
+            doubted.update(id for id, page in self._pages.items() if self._has_new_text(page))
+        # Where the bulk answer is not trusted for a page, it is not for the page's ancestors either.
         asked: set[str] = set()
-        doubted = set(unsettled)
         while doubted:
             asked |= doubted
             doubted = self._ask_about(sorted(doubted), {}) - asked
-        while above := self._parents.keys() - {item.id for item in self.items}:
+        distrusted = asked.union(disputed)
+        folders = {id: each for id, each in self._swept.items() if each.content.type == "folder"}
+        folders = {id: each for id, each in folders.items() if id not in distrusted}
+        while above := self._parents.keys() - self.items.keys():
             self._ask_about(sorted(above), folders)
+
+    def _has_new_text(self, page: Content) -> bool:
+        if (before := self._known.get(page.id)) is None or before.version != page.version:
+            return True
+        versions = dict(before.comments)
+        for each in self._belongings.get(page.id, ()):
+            file = self._known.get(each.id)
+            if each.version != (file.version if file and file.parent == page.id else versions.get(each.id)):
+                return True
+        return False
 
     def _ask_about(self, ids: list[str], folders: Mapping[str, Swept]) -> set[str]:
         """Adds these nodes, and returns their parents."""
         parents = set()
         answers = self._pool.map(lambda id: folders.get(id) or self._read_node(id), ids)
         for id, answer in zip(ids, answers, strict=True):
+            self._withdraw(id)
+            if self._site.sweep_can_lag and id in self._swept and not _agree(self._swept[id], answer):
+                self.disputed.add(id)
             if answer is None:
                 if id in self._parents:
                     self._add_folder(id, _TOP, id, self._access(id, None))
@@ -121,12 +157,22 @@ class Scan:
             parents.add(self._parent_of(node))
         return parents - {_TOP, _BLOG}
 
+    def _withdraw(self, id: str) -> None:
+        """Takes back what the bulk answer had said."""
+        self.items.pop(id, None)
+        for each in self._belongings.get(id, ()):
+            self.items.pop(each.id, None)
+
     def _read_node(self, id: str) -> Swept | None:
         listed = self._pages.get(id)
         node = self._site.content(listed.type if listed else self._parents[id], id)
         if node is None or node.space not in (None, self.space.id):
             return None
-        labels = self._site.labels(node) if listed and node.current else None
+        labels = None
+        if listed and node.current:
+            swept = self._swept.get(id)
+            has_labels = swept and swept.labels is not None and swept.content.version == node.version
+            labels = swept.labels if swept and has_labels else self._site.labels(node)
         return Swept(node, self._site.restriction(id), labels)
 
     def _parent_of(self, node: Content) -> str:
@@ -148,29 +194,27 @@ class Scan:
         return Access.narrow(self._acl(restriction)) if restriction else INHERIT
 
     def _add_folder(self, id: str, parent: str | None, name: str, access: Access) -> None:
-        self.items.append(Item(scope=self.space.key, id=id, parent=parent, name=name, kind=Kind.FOLDER, access=access))
+        self.items[id] = Item(scope=self.space.key, id=id, parent=parent, name=name, kind=Kind.FOLDER, access=access)
 
     def _add_page(self, page: Content, restriction: Grant | None, labels: tuple[str, ...]) -> None:
         belongings = self._belongings.get(page.id, ())
         comments = tuple(sorted((each.id, each.version) for each in belongings if each.type == "comment"))
         recipe = (storage.VERSION, *sorted(self._settings.drop_macros))
         ref = Ref(page.type, page.version, labels=labels, comments=comments, recipe=recipe).dump()
-        self.items.append(
-            Item(
-                scope=self.space.key,
-                id=page.id,
-                parent=self._parent_of(page),
-                name=page.title,
-                kind=Kind.PAGE,
-                access=self._access(page.id, restriction),
-                version=f"{page.version}-{hashlib.sha256(ref.encode()).hexdigest()[:12]}",
-                url=f"{self._settings.site}/pages/viewpage.action?pageId={page.id}",
-                modified=page.modified,
-                format="md",
-                ref=ref,
-            )
+        self.items[page.id] = Item(
+            scope=self.space.key,
+            id=page.id,
+            parent=self._parent_of(page),
+            name=page.title,
+            kind=Kind.PAGE,
+            access=self._access(page.id, restriction),
+            version=f"{page.version}-{hashlib.sha256(ref.encode()).hexdigest()[:12]}",
+            url=f"{self._settings.site}/pages/viewpage.action?pageId={page.id}",
+            modified=page.modified,
+            format="md",
+            ref=ref,
         )
-        self.items.extend(self._attachments(page))
+        self.items.update((each.id, each) for each in self._attachments(page))
 
     def _attachments(self, page: Content) -> Iterator[Item]:
         for each in self._belongings.get(page.id, ()):
@@ -187,3 +231,7 @@ class Scan:
                     size=each.size,
                     ref=Ref("attachment", each.version, page.id, each.download).dump(),
                 )
+
+
+def _agree(indexed: Swept, read: Swept | None) -> bool:
+    return read is not None and (indexed.content.parent, indexed.restriction) == (read.content.parent, read.restriction)

@@ -20,10 +20,12 @@ _LONGEST_RESTRICTION = 100_000
 class Site(ABC):
     account_parameter: str
     group_field: str
+    sweep_can_lag: bool  # whether `sweep` reads the search index
 
     def __init__(self, client: Client, search_paging: Walk) -> None:
         self.client = client
         self._search_paging = search_paging
+        self._account: str | None = None
 
     @abstractmethod
     def spaces(self) -> Iterator[Space]:
@@ -66,7 +68,11 @@ class Site(ABC):
         row = self.client.get("rest/api/user/current")
         if not isinstance(row, dict) or row.get("type") != "known":
             raise SignedOut("Confluence treats the token as anonymous; it has probably expired. Renew `token`.")
-        return account_of(row)
+        account = account_of(row)
+        self._account = self._account or account.id
+        if account.id != self._account:
+            raise SignedOut("The token's account changed during the cycle. A later cycle will try again.")
+        return account
 
     def account(self, id: str) -> Account | None:
         # Cloud answers 400 to an id from before a migration.

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 
 from adapters.confluence.check import check
 from adapters.confluence.client import Client, SignedOut
@@ -24,10 +25,12 @@ from mirror.source import (
     Event,
     Finding,
     Item,
+    Kind,
     Known,
     Listed,
     Members,
     Notice,
+    Removed,
     ScopeFailed,
     Scopes,
 )
@@ -49,13 +52,18 @@ class ConfluenceSource:
     def changes(self, known: Known) -> Iterator[Event]:
         site = self._site()
         account = site.signed_in().id
-        before = known.cursor(_SITE) or {"account": account, "spaces": []}
+        before = known.cursor(_SITE) or {"account": account}
         if account != before["account"]:
             raise SignedOut(
                 "The token belongs to another account than before, which may see less."
                 " If that is meant, run `mirror sync --full`."
             )
-        spaces, missing = choose_spaces(site, self._settings.spaces, before["spaces"])
+        mirrored = known.scopes()
+        spaces, missing = choose_spaces(site, self._settings.spaces, mirrored)
+        keys = {space.key for space in spaces}
+        if mirrored - keys:
+            site.signed_in()  # to a token that has expired, every space seems gone
+        yield Scopes(frozenset({_SITE, *keys}))  # first, so that a cycle that fails still closes the spaces that went
         with _threads(_REQUESTS_AT_ONCE) as pool:
             scans = (Scan(site, self._settings, self._id, pool, space) for space in spaces)
             subjects: set[Subject] = set()
@@ -76,14 +84,10 @@ class ConfluenceSource:
                 unused.discard(members.principal)
                 yield members
 
-        # A token that expired on the way would have made things seem gone.
-        if site.signed_in().id != account:
-            raise SignedOut("The token's account changed during the cycle. A later cycle will try again.")
-        keys = {space.key for space in spaces}
+        site.signed_in()  # a token that expired on the way would have made things seem gone
         yield from (Members(principal, frozenset()) for principal in unused)
         yield from map(Listed, keys - failed)
-        yield Scopes(frozenset({_SITE, *keys}))
-        yield Cursor(_SITE, {"account": account, "spaces": sorted(keys)})
+        yield Cursor(_SITE, {"account": account})
         yield from people.notices()
         yield from (Notice(text, attention=True) for text in missing)
 
@@ -95,16 +99,19 @@ class ConfluenceSource:
         for scan, refs, outcome in _side_by_side(scans, known):
             key, error = scan.space.key, outcome.exception()
             yield Coverage(key, excluded=frozenset(excluded))
-            yield from scan.items
+            yield from scan.items.values()
+            yield from _removals(scan, known, finished=error is None)
             subjects |= scan.subjects
-            changed += [item for item in scan.items if self._documents.is_due(item, refs.get(item.id))]
+            changed += [item for item in scan.items.values() if self._documents.is_due(item, refs.get(item.id))]
             if isinstance(error, SourceError) and not _stops_every_space(error):
                 failed.add(key)
                 yield ScopeFailed(key, f"Space {key}: {error}")
             elif error:
                 fatal = fatal or error
                 deque(scans, maxlen=0)  # start no more, but let those under way narrow
-            elif scan.unknown:
+            else:
+                yield Cursor(key, sorted(scan.disputed))
+            if scan.unknown and not error:
                 yield Notice(
                     f"Space {key}: the restrictions of {len(scan.unknown)} items cannot be read, so nobody sees them or"
                     f" what is below them (ids {', '.join(scan.unknown[:10])}). Let the account view them."
@@ -127,6 +134,16 @@ class ConfluenceSource:
         return Cloud(self._client) if self._settings.edition == "cloud" else DataCenter(self._client)
 
 
+def _removals(scan: Scan, known: Known, *, finished: bool) -> Iterator[Event]:
+    key = scan.space.key
+    for id in scan.gone - scan.items.keys():
+        # A tombstone would take the page's children along, whose new places a scan that broke off has not reported.
+        if not finished and (item := known.item(key, id)) and item.kind is Kind.PAGE:
+            yield replace(item, kind=Kind.FOLDER)
+        else:
+            yield Removed(key, id)
+
+
 def _stops_every_space(error: SourceError) -> bool:
     return isinstance(error, SignedOut) or (isinstance(error, Transient) and error.throttled)
 
@@ -137,7 +154,8 @@ def _side_by_side(scans: Iterator[Scan], known: Known) -> Iterator[tuple[Scan, M
     with _threads(_SPACES_AT_ONCE) as threads:
         for scan in scans:
             refs = dict(known.refs(scan.space.key))
-            ahead.append((scan, refs, threads.submit(scan.run, refs)))
+            disputed = known.cursor(scan.space.key, even_expired=True) or ()
+            ahead.append((scan, refs, threads.submit(scan.run, refs, disputed)))
             if len(ahead) == _SPACES_AT_ONCE:
                 yield ahead.popleft()
         yield from ahead

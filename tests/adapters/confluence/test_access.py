@@ -220,3 +220,48 @@ def test_check_names_missing_spaces_unmapped_accounts_and_wrong_ids(wiki):
     space, account = (finding.text for finding in findings if not finding.ok)
     assert "Space HR" in space and "nobody-at-all" in account
     assert f"Maps to nobody: {wiki.server.api.account_id('bob')} (Bob)." in [finding.text for finding in findings]
+
+
+@pytest.mark.parametrize("holder", ["page", "folder"])
+@pytest.mark.parametrize("news", ["edit", "page", "comment", "attachment"])
+def test_indexed_text_stays_under_a_restriction_that_the_index_still_lacks(cloud, holder, news):
+    cloud.quirks.indexed_expansions = True
+    vault = cloud.site.add("ENG", "Vault", type=holder)
+    child = cloud.page(cloud.page(vault, "Parent"), "Child")
+    cloud.mirror.sync()
+    secret = "words of Secret."
+    {
+        "edit": lambda: cloud.site.edit(child, secret),
+        "page": lambda: cloud.page(child, "Secret"),
+        "comment": lambda: cloud.site.comment(child, secret),
+        "attachment": lambda: cloud.site.attach(child, "a.txt", secret.encode()),
+    }[news]()
+    cloud.site.freeze_index()
+    cloud.site.restrict(vault, users=["ann"])
+    for full in (False, False, True):  # later cycles see no new text, and the same stale index
+        cloud.mirror.sync(full=full)
+        assert cloud.readers("Secret") == {"ann"}
+    cloud.site.freeze_index(False)
+    cloud.mirror.sync()
+    cloud.server.log.clear()
+    cloud.mirror.sync()
+    assert not [target for target, _ in cloud.server.log if "byOperation" in target]
+
+
+def test_a_first_load_and_a_quiet_cycle_ask_for_no_page_by_itself(wiki):
+    page = wiki.page(wiki.page("ENG", "Parent"), "Child")
+    wiki.site.attach(page, "a.txt", b"text")
+    wiki.site.comment(page, "fine")
+    wiki.mirror.sync()
+    wiki.mirror.sync()
+    targets = [target for target, _ in wiki.server.log]
+    assert not [target for target in targets if "byOperation" in target]
+    assert sum("user/current" in target for target in targets) == 4
+
+
+def test_a_group_in_the_config_that_confluence_does_not_know_is_named(wiki):
+    wiki.page("ENG", "Open")
+    wiki.mirror.configure(product_groups=["seats"], groups={"crew": "staff"})
+    product, declared = (finding.text for finding in wiki.check() if not finding.ok)
+    assert "`product_groups` names seats" in product and "`groups` names crew" in declared
+    assert wiki.mirror.attempt().status.problems == [product]

@@ -92,12 +92,15 @@ def test_bodies_are_fetched_in_bulk(wiki):
 
 
 def test_a_load_that_takes_several_cycles_stays_in_bulk(cloud):
+    cloud.page("ENG", "Start")
+    cloud.mirror.sync()  # a first cycle may outlast its budget
+    cloud.server.log.clear()
     for number in range(150):
         cloud.page("ENG", f"Page {number}")
     cloud.mirror.configure(content_budget="0.05s")
     with cloud.server.intercept(r"cql=id\+in", lambda: time.sleep(0.06)):
         outcome = cloud.mirror.attempt()
-    assert len(outcome.commits) > 1 and len(cloud.mirror.find("ann", "words of")) == 150
+    assert len(outcome.commits) > 1 and len(cloud.mirror.find("ann", "words of Page")) == 150
     assert not [target for target, _ in cloud.server.log if "body-format" in target]
 
 

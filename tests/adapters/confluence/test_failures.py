@@ -126,3 +126,62 @@ def test_a_login_page_is_not_taken_for_an_attachment(wiki):
     assert wiki.mirror.find("ann", "Log in") == []
     wiki.mirror.sync()
     assert wiki.body("Pumps/a.txt") == "text"
+
+
+@pytest.mark.parametrize(
+    ("step", "reply"),
+    [
+        (r"attachment,comment", Reply(400, {})),
+        (r"restrictions\.read", Reply(400, {})),
+        (r"restrictions\.read", LOGIN_PAGE),
+        (r"/member", Reply(409, {})),
+    ],
+)
+def test_a_page_found_gone_is_closed_though_a_later_step_fails_and_its_child_is_not(wiki, step, reply):
+    parent = wiki.page("ENG", "Parent")
+    child = wiki.page(parent, "Child")
+    wiki.site.attach(parent, "a.txt", b"text")
+    wiki.mirror.sync()
+    wiki.site.move(child, "ENG")
+    wiki.site.remove(parent)
+    with wiki.server.intercept(step, reply):
+        assert wiki.mirror.attempt().status.needs_attention
+    assert wiki.mirror.visible("ann") == ["wiki/ENG/Parent/Child.md"]
+    wiki.mirror.sync()
+    assert wiki.mirror.visible("ann") == ["wiki/ENG/Child.md"]
+
+
+def test_one_failed_question_does_not_undo_the_other_answers(synced):
+    first, second, *_ = synced.pages
+    synced.site.remove(first)
+    synced.site.remove(second)
+    with synced.server.intercept(rf"(pages|content)/{second.id}", Reply(400, {})):
+        assert synced.mirror.attempt().status.problems
+    assert (synced.readers("Page 0"), len(synced.mirror.visible("ann"))) == (set(), 4)
+
+
+def test_an_attachment_a_space_and_a_group_found_gone_are_closed_though_the_cycle_fails(wiki):
+    wiki.site.add_space("HR")
+    wiki.page("HR", "Leave")
+    file = wiki.site.attach(wiki.page("ENG", "Pumps"), "a.txt", b"text")
+    wiki.site.restrict(wiki.page("ENG", "Plan"), groups=["a"])
+    wiki.site.set_member("a", "ann")
+    wiki.mirror.sync()
+    wiki.site.remove(file)
+    wiki.site.update(wiki.site.spaces["HR"], status="archived")
+    with (
+        wiki.server.intercept(r"restrictions\.read", LOGIN_PAGE),
+        wiki.server.intercept(f"group/{wiki.server.api.group_id('a')}/member", Reply(404, {})),
+    ):
+        assert wiki.mirror.attempt().status.error
+    assert wiki.mirror.visible("ann") == ["wiki/ENG/Pumps.md"]
+
+
+def test_pages_that_only_seem_gone_to_an_expired_token_stay_readable(wiki):
+    wiki.quirks.bad_token_is_anonymous = True
+    wiki.site.set_viewers("ENG", classes=["anonymous-users"])
+    wiki.site.restrict(wiki.page("ENG", "Plan"), users=["ann"])
+    wiki.mirror.sync()
+    with wiki.server.intercept(LISTING, wiki.server.tokens.clear):
+        assert "expired" in wiki.mirror.attempt().status.error
+    assert wiki.readers("Plan") == {"ann"}
