@@ -70,6 +70,7 @@ def check(ctx: click.Context, as_json: bool) -> None:
     renderer = ctx.with_resource(closing(Renderer(config.render, config.data_dir)))
     checks: list[tuple[str, Callable[[], Iterator[Finding]]]] = [("data", partial(_check_data, config))]
     checks += [(source.id, partial(_check_source, config, source)) for source in config.sources]
+    checks.append(("cluster", renderer.check_cluster))
     for transcribe, source_id in {each.transcribe or config.transcribe: each.id for each in config.sources}.items():
         checks.append(("transcribe", renderer.session(source_id, transcribe, threading.Event()).check))
     if config.directory:

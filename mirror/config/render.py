@@ -1,10 +1,17 @@
 """The `render` and `transcribe` sections."""
 
+import re
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
-from mirror.settings import Secret, Settings
+from mirror.settings import ConfigPath, Secret, SecretPath, Settings
+
+
+class ClusterTls(Settings):
+    ca: ConfigPath
+    cert: ConfigPath
+    key: SecretPath
 
 
 class RenderSettings(Settings):
@@ -12,6 +19,21 @@ class RenderSettings(Settings):
     max_seconds: PositiveInt = 300  # for one document's text, and again for each of its pictures
     max_memory_mb: PositiveInt = 4096  # of each worker
     workers: PositiveInt | None = None  # one for each core, at most 4
+    cluster: str | None = None  # a Dask scheduler
+    cluster_tls: ClusterTls | None = None
+
+    @field_validator("cluster")
+    @classmethod
+    def _is_address(cls, value: str | None) -> str | None:
+        if value is not None and not re.fullmatch(r"(tcp|tls)://[^\s/@]+:\d{1,5}", value):
+            raise ValueError("write the scheduler's address as tls://HOST:PORT or tcp://HOST:PORT")
+        return value
+
+    @model_validator(mode="after")
+    def _encrypts_if_it_seems_to(self) -> Self:
+        if self.cluster and self.cluster.startswith("tls:") != bool(self.cluster_tls):
+            raise ValueError("a tls:// `cluster` and `cluster_tls` (with `ca`, `cert` and `key`) go together; set both")
+        return self
 
 
 class TranscribeSettings(Settings):

@@ -4,7 +4,9 @@ import os
 import threading
 from collections.abc import Iterator
 from concurrent.futures import Executor
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from mirror.config.render import RenderSettings, TranscribeSettings
 from mirror.errors import Stopped, Transient
@@ -21,6 +23,11 @@ from mirror.render.transcribe.transcriber import Transcriber
 from mirror.render.transcribe.vision import Service, Vision
 from mirror.source import Finding
 
+if TYPE_CHECKING:
+    from mirror.render.cluster import Cluster
+
+_CLUSTER_PAGES = 8  # of one document at a time; a first load fills the cluster with documents
+
 
 class Renderer:
     """One per process, shared by all sources and threads. No worker starts before a document needs one."""
@@ -29,8 +36,25 @@ class Renderer:
         self.max_bytes = settings.max_file_mb << 20
         self.workers = settings.workers or min(4, os.cpu_count() or 1)
         self._executor: Executor = CappedPool(self.workers, settings.max_seconds, settings.max_memory_mb)
+        self._cluster: Cluster | None = None
+        if settings.cluster:
+            from mirror.render import cluster  # asyncio would slow the start of every command
+
+            self._executor = self._cluster = cluster.Cluster(settings, self._executor)
         self._cache = TranscriptCache(data_dir)
         self._services: dict[TranscribeSettings, Service] = {}
+
+    @property
+    def cluster_slots(self) -> int:
+        """How many documents a cluster can work on now."""
+        return self._cluster.slots if self._cluster else 0
+
+    def problem(self, since: float) -> str | None:
+        return self._cluster.problem(since) if self._cluster else None
+
+    def check_cluster(self) -> Iterator[Finding]:
+        if self._cluster:
+            yield from self._cluster.check(partial(guarded, registry.load_all))
 
     def refuse(self, format: str, size: int | None) -> Rendered | None:
         """The placeholder for a file that is not worth downloading, else None."""
@@ -52,7 +76,7 @@ class Renderer:
 
     def session(self, source_id: str, transcribe: TranscribeSettings, stop: threading.Event) -> "Session":
         jobs = Jobs(self._executor, stop)
-        ocr = LocalOcr(jobs, self.workers, self._cache, source_id)
+        ocr = LocalOcr(jobs, _CLUSTER_PAGES if self._cluster else self.workers, self._cache, source_id)
         engine: Engine | None = ocr if transcribe.engine == "ocr" else None
         if transcribe.engine in ("anthropic", "openai"):
             service = self._services.setdefault(transcribe, Service(transcribe))

@@ -21,6 +21,9 @@ from mirror.sync.documents import Text
 from mirror.sync.items import format_of, key_of
 from mirror.sync.listing import as_mirror_error
 
+_QUEUED_PER_SLOT = 2  # so that a worker's next document is there when it finishes one
+_CLUSTER_BYTES = 512 << 20
+
 
 @dataclass(frozen=True, slots=True)
 class Fetched:
@@ -39,6 +42,7 @@ class _Job:
     afresh: bool
     last_heard: float | None  # from the source; None once the download is over
     future: Future[Fetched] | None = None
+    size: int = 0  # downloaded so far
 
 
 def original_key(sha256: str, format: str) -> str:
@@ -75,7 +79,15 @@ class Fetcher:
 
     @property
     def full(self) -> bool:
-        return len(self._running) >= self._capacity
+        jobs = self._running.values()
+        if len(jobs) < self._capacity:
+            return False
+        # A cluster takes more documents, but the source gets no more downloads at once, and memory stays bounded.
+        return (
+            len(jobs) >= self._renderer.cluster_slots * _QUEUED_PER_SLOT
+            or sum(job.last_heard is not None for job in jobs) >= self._capacity
+            or sum(job.size for job in jobs) >= _CLUSTER_BYTES
+        )
 
     def running_keys(self) -> set[str]:
         return set(self._running)
@@ -115,7 +127,7 @@ class Fetcher:
             received = bytearray()
             for chunk in self._source().fetch(item):
                 received += chunk
-                job.last_heard = time.monotonic()
+                job.last_heard, job.size = time.monotonic(), len(received)
                 if len(received) > self._renderer.max_bytes and (
                     refusal := self._renderer.refuse(format, len(received))
                 ):

@@ -111,6 +111,7 @@ class SourceSync:
             session = self._renderer.session(config.id, self._transcribe, stop)
             fetcher = Fetcher(self._open, config, self._renderer, session, store.repo, self._state_path, blocks)
             cleanup.callback(fetcher.close)
+            began = time.time()
             while True:
                 started, throttled = time.time(), self._pacer.throttled
                 result = Cycle(config, store, state, self._open, blocks, fetcher, stop, progress).run()
@@ -121,6 +122,8 @@ class SourceSync:
                 self._indexer.start()
                 outcome.status.throttled += self._pacer.throttled - throttled
                 _update_status(outcome.status, state, config.id, result, started)
+                if problem := self._renderer.problem(since=began):
+                    outcome.status.problems.append(problem)
                 write_status(store.data, config.id, outcome.status)
                 if not stop.is_set():
                     tidy(store.data, store.repo)
@@ -152,6 +155,7 @@ class SourceSync:
                 state.db.execute("UPDATE docs SET probe = NULL WHERE probe != ''")
             if options.rerender:
                 self._queue_outdated(state)
+            Queue(state).renew_budget()
             if options.retry_now:
                 Queue(state).end_back_offs()
 
