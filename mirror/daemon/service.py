@@ -10,6 +10,7 @@ from pathlib import Path
 from apscheduler.jobstores.base import JobLookupError
 from apscheduler.schedulers.background import BackgroundScheduler
 
+from mirror import clock
 from mirror.audit.checkpoint import write_checkpoint
 from mirror.config import Config
 from mirror.config.load import parse_config, read_config
@@ -104,10 +105,12 @@ class Service:
         systemd.notify("STATUS=")
 
     def _schedule_checkpoints(self) -> None:
+        """The first is written at once, or restarts and reloads could put it off for ever."""
         with suppress(JobLookupError):
             self._scheduler.remove_job(_CHECKPOINTS)
         if self._syncs and (schedule := self._config.audit.checkpoint_schedule):
-            self._scheduler.add_job(self._checkpoint, trigger(schedule, self._config.timezone), id=_CHECKPOINTS)
+            when = trigger(schedule, self._config.timezone)
+            self._scheduler.add_job(self._checkpoint, when, id=_CHECKPOINTS, next_run_time=clock.now())
 
     def _checkpoint(self) -> None:
         try:
@@ -139,9 +142,9 @@ def _join(supervisors: Iterable[Supervisor]) -> None:
 
 
 def _for_source(config: Config, source_id: str) -> dict[str, object]:
-    """The settings that a source's sync can depend on."""
+    """The settings that a run under way must not go on without."""
     own = [source for source in config.sources if source.id == source_id]
-    return {**dict(config), "sources": own, "server": None, "auth": None, "directory": None}
+    return {**dict(config), "sources": own, **dict.fromkeys(("server", "auth", "directory", "pin_window", "audit"))}
 
 
 def _fixed_at_start(config: Config) -> tuple[object, ...]:

@@ -22,8 +22,10 @@ from mirror.store.status import read_status, record_failure
 
 log = logging.getLogger(__name__)
 
+SYNC, GIVE_UP = b"s", b"g"
 ALIVE, DONE, FAILED, BUSY = b".", b"+", b"-", b"~"
 STOP_SECONDS = 2  # for a worker to commit what is done; being killed after that is safe too
+HUNG = "The sync made no progress within the source's `timeout`, and was ended."
 
 _START_SECONDS = 60
 _BUSY_WAIT = 1
@@ -68,7 +70,7 @@ class Supervisor:
                 failures = 0
             if self._stopping.is_set():
                 return self._end_worker(STOP_SECONDS)
-            report = self._sync()
+            report = self._order(SYNC)
             if report == DONE:
                 failures = 0
                 self._due.wait()
@@ -79,14 +81,14 @@ class Supervisor:
                 self._renewed.wait(min(_FIRST_BACK_OFF * 2 ** min(failures, 16), _LONGEST_BACK_OFF))
                 failures += 1
 
-    def _sync(self) -> bytes:
+    def _order(self, order: bytes) -> bytes:
         try:
             if self._process is not None and self._process.poll() is not None:
                 self._end_worker(0)
             head_start = 0 if self._process else _START_SECONDS
             worker = self._process = self._process or self._new_worker()
             assert worker.stdin and worker.stdout
-            worker.stdin.write(b"\n")
+            worker.stdin.write(order)
             with selectors.DefaultSelector() as selector:
                 selector.register(worker.stdout, selectors.EVENT_READ)
                 heard = time.monotonic() + head_start
@@ -98,10 +100,15 @@ class Supervisor:
                             return self._fail(f"The sync process ended with status {worker.wait()}. See the log.")
                         heard = time.monotonic()
                     elif time.monotonic() - heard > self._source.timeout.total_seconds():
-                        return self._fail("The sync made no progress within the source's `timeout`, and was ended.")
+                        return self._give_up() if order == SYNC else self._fail(HUNG)
         except OSError as error:
             return self._fail(f"The sync process cannot be run: {error.strerror}.")
         return DONE
+
+    def _give_up(self) -> bytes:
+        """Has a new process end the cycle as a failed one, which still applies narrower `readers` and `rules`."""
+        self._end_worker(0)
+        return self._fail(HUNG) if self._order(GIVE_UP) == BUSY else FAILED
 
     def _new_worker(self) -> "subprocess.Popen[bytes]":
         worker = subprocess.Popen(

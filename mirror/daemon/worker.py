@@ -1,7 +1,7 @@
 """The process that syncs one source for the daemon.
 
-Its input is a line of JSON with the config, then a byte for each run. It writes a byte while work advances, and another
-after each run. It ends when its input does, so it never outlives the daemon.
+Its input is a line of JSON with the config, then an order for each run. It writes a byte while work advances, and
+another after each run. It ends when its input does, so it never outlives the daemon.
 """
 
 import json
@@ -16,11 +16,14 @@ from contextlib import closing
 from pathlib import Path
 
 from mirror.audit.erase.run import finish_erasure
+from mirror.config import SourceConfig
 from mirror.config.load import parse_config
 from mirror.daemon.logs import log_as_json
-from mirror.daemon.supervisor import ALIVE, BUSY, DONE, FAILED, STOP_SECONDS
-from mirror.errors import Busy, MirrorError, Stopped
+from mirror.daemon.supervisor import ALIVE, BUSY, DONE, FAILED, GIVE_UP, HUNG, STOP_SECONDS
+from mirror.errors import Busy, MirrorError, SourceError, Stopped
 from mirror.render import Renderer
+from mirror.settings import Settings
+from mirror.source import Source, SourceType
 from mirror.store.record import Store
 from mirror.sync import Options, Outcome, SourceSync
 
@@ -33,7 +36,7 @@ class Worker:
         self._reports = os.dup(1)
         os.dup2(2, 1)
         self._input = os.fdopen(0, "rb", buffering=0)
-        self._orders: queue.SimpleQueue[bool] = queue.SimpleQueue()
+        self._orders: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         self._stop = threading.Event()
         self._steps = 0
 
@@ -46,15 +49,16 @@ class Worker:
             Store(config.data_dir) as store,
             closing(Renderer(config.render, config.data_dir)) as renderer,
             closing(SourceSync(config, source, store, renderer, self._stop)) as syncing,
+            closing(SourceSync(config, _hung(source), store, renderer, self._stop)) as giving_up,
         ):
             threading.Thread(target=self._report_life, args=(syncing,), daemon=True).start()
             first, waiting = True, False
-            while self._orders.get() and not self._stop.is_set():
+            while (order := self._orders.get()) and not self._stop.is_set():
                 started = time.monotonic()
                 try:
                     store.data.create()
                     finish_erasure(config, store)
-                    outcome = syncing.run(Options(retry_now=first), self._step)
+                    outcome = (giving_up if order == GIVE_UP else syncing).run(Options(retry_now=first), self._step)
                 except Busy as error:
                     if not waiting:
                         log.info("%s", error, extra={"fields": {"source": source.id}})
@@ -70,10 +74,10 @@ class Worker:
         self._steps += 1
 
     def _take_orders(self) -> None:
-        while self._input.read(1):
-            self._orders.put(True)
+        while order := self._input.read(1):
+            self._orders.put(order)
         self._stop.set()
-        self._orders.put(False)
+        self._orders.put(b"")
         time.sleep(STOP_SECONDS)
         os.killpg(0, signal.SIGKILL)
 
@@ -89,6 +93,17 @@ class Worker:
             os.write(self._reports, data)
         except BrokenPipeError:
             self._stop.set()
+
+
+def _hung(source: SourceConfig) -> SourceConfig:
+    """The same source, which fails without being asked."""
+
+    def refuse(*_: object) -> Source:
+        raise SourceError(HUNG)
+
+    hung = source.model_copy()
+    hung.attach(SourceType(Settings, refuse), Settings())
+    return hung
 
 
 def _log_run(source_id: str, outcome: Outcome, seconds: float) -> None:

@@ -6,7 +6,9 @@ import socket
 from contextlib import closing
 from datetime import datetime
 
+from mirror.audit.verify import verify
 from tests.daemon.running import SERVING, TOKENS, Daemon, eventually, has_ended, share
+from tests.servers.confluence import StandIn
 
 
 def test_it_syncs_serves_and_logs_no_text_or_secret(make_mirror, tmp_path):
@@ -73,6 +75,36 @@ def test_a_failing_or_hung_source_delays_no_other(make_mirror, tmp_path):
             assert frozen and all(map(has_ended, frozen))
 
 
+def test_narrower_readers_apply_though_the_source_hangs(make_mirror):
+    with StandIn("datacenter") as wiki:
+        for user in ("ann", "bob"):
+            wiki.site.add_user(user)
+        wiki.site.add_space("ENG", users=["ann", "bob"])
+        wiki.site.add("ENG", "Pumps", "<p>plum</p>")
+        mirror = make_mirror(wiki.source(), auth=wiki.callers())
+        mirror.sync()
+    assert mirror.find("bob", "plum") == ["wiki/ENG/Pumps.md"]
+    with closing(socket.create_server(("127.0.0.1", 0))) as silent:
+        mirror.configure(url=f"http://127.0.0.1:{silent.getsockname()[1]}", timeout="1s", readers=["user:ann"])
+        with Daemon(mirror.command("daemon", "--no-serve")) as daemon:
+            daemon.wait_for("no progress", source="wiki")
+            assert (mirror.find("ann", "plum"), mirror.find("bob", "plum")) == (["wiki/ENG/Pumps.md"], [])
+            [status] = json.loads(mirror.cli("status", "--json").stdout)["sources"]
+            assert status["state"] == "failed" and "no progress" in status["error"]
+
+
+def test_neither_a_restart_nor_a_reload_puts_off_the_checkpoint(make_mirror, tmp_path):
+    mirror = make_mirror(share(tmp_path, "files", {"a.txt": "x"}, schedule="1d"), audit={"checkpoint_schedule": "1d"})
+    mirror.sync()
+    with Daemon(mirror.command("daemon", "--no-serve")) as daemon:
+        daemon.wait_for("Wrote the checkpoint")
+        mirror.call("ann", "ls")
+        daemon.reload()
+        daemon.wait_for("Wrote the checkpoint", 2)
+    verdict = verify(mirror.config, [mirror.data / "checkpoints"])
+    assert (verdict.complaints, verdict.checkpoints) == ([], 2)
+
+
 def test_a_reload_applies_a_good_config_and_refuses_a_bad_one(make_mirror, tmp_path):
     kept = share(tmp_path, "kept", {"a.txt": "plum"}, schedule="1d")
     mirror = make_mirror(kept, share(tmp_path, "dropped", {"a.txt": "plum"}), **SERVING)
@@ -117,7 +149,8 @@ def test_a_reload_lets_an_unchanged_source_finish_its_run(make_mirror):
         with Daemon(mirror.command("daemon", "--no-serve")) as daemon:
             eventually(lambda: select.select([slow], [], [], 0)[0])
             [worker] = daemon.children("mirror.daemon.worker")
-            mirror.settings["auth"] = SERVING["auth"]
+            holds = [{"match": "wiki/**", "reason": "Case 7"}]
+            mirror.settings |= {"auth": SERVING["auth"], "pin_window": "1d", "audit": {"legal_holds": holds}}
             mirror.save()
             assert daemon.reload() == "The config was reloaded."
             assert not has_ended(worker)
