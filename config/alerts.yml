@@ -44,7 +44,10 @@ groups:
         annotations:
           summary: Source {{ $labels.source }} keeps asking the mirror to wait. Lengthen its schedule.
       - alert: MirrorReadsFail
-        expr: sum by (instance) (increase(mirror_read_seconds_count{status="error"}[10m])) > 0
+        # The first error of an operation starts a new series, which shows no increase.
+        expr: >-
+          sum by (instance) (increase(mirror_read_seconds_count{status="error"}[10m])) > 0
+          or sum by (instance) (mirror_read_seconds_count{status="error"} unless mirror_read_seconds_count offset 10m)
         labels: {severity: warning}
         annotations:
           summary: Calls end in errors. The log has the cause.

@@ -29,10 +29,11 @@ def write_checkpoint(config: Config, store: Store) -> Path | None:
     checkpoint = make_checkpoint(config, store)
     folder = config.audit.checkpoint_dir or store.data.root / "checkpoints"
     path = folder / f"checkpoint-{checkpoint['seq']:012}.json"
-    if path.exists():
-        return None
-    folder.mkdir(parents=True, exist_ok=True)
-    write_atomically(path, f"{json.dumps(checkpoint)}\n".encode(), durable=True)
+    with store.data.lock("checkpoint"):
+        if path.exists():
+            return None
+        folder.mkdir(parents=True, exist_ok=True)
+        write_atomically(path, f"{json.dumps(checkpoint)}\n".encode(), durable=True)
     return path
 
 

@@ -13,13 +13,22 @@ _FILE = click.Path(exists=True, path_type=Path)
 
 
 @click.command()
+@click.option("--save", is_flag=True, help="Write it to `audit.checkpoint_dir` instead, as the daemon does.")
 @json_option
-def checkpoint(as_json: bool) -> None:
+def checkpoint(save: bool, as_json: bool) -> None:
     """Print a signed head of the log and of main. Keep it where the mirror's operator cannot change it."""
-    from mirror.audit.checkpoint import make_checkpoint
+    from mirror.audit.checkpoint import make_checkpoint, write_checkpoint
 
     config = load()
-    print_json(make_checkpoint(config, open_store(config)))
+    store = open_store(config)
+    if not save:
+        print_json(make_checkpoint(config, store))
+        return
+    path = write_checkpoint(config, store)
+    if as_json:
+        print_json({"path": path and str(path)})
+    else:
+        say(f"Wrote {path}." if path else "The log has not grown since the last checkpoint.")
 
 
 @click.command()

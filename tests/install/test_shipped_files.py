@@ -7,6 +7,7 @@ import sys
 import pytest
 import yaml
 
+from mirror.audit.verify import verify as verify_record
 from mirror.config import load_config
 from mirror.serve.metrics import Metrics
 from tests.support.mirror import PROJECT
@@ -55,6 +56,33 @@ def test_the_alerts_and_the_manual_name_the_metrics_that_there_are(mirror):
 @needs("promtool")
 def test_prometheus_accepts_the_alerts():
     subprocess.run(["promtool", "check", "rules", ALERTS], check=True)
+
+
+@needs("promtool")
+def test_the_very_first_failed_read_raises_an_alert(tmp_path):
+    """Its series begins at 1, so it shows no increase."""
+    series = {"series": 'mirror_read_seconds_count{instance="a",op="ls",status="error"}', "values": "_x20 1x30"}
+    firing = {"labels": '{instance="a"}', "value": 1}
+    expression = 'count by (instance) (ALERTS{alertname="MirrorReadsFail"})'
+    checks = [
+        {"expr": expression, "eval_time": time, "exp_samples": samples}
+        for time, samples in (("15m", []), ("25m", [firing]), ("45m", []))
+    ]
+    cases = {
+        "rule_files": [str(ALERTS)],
+        "tests": [{"interval": "1m", "input_series": [series], "promql_expr_test": checks}],
+    }
+    (tmp_path / "cases.yml").write_text(json.dumps(cases))
+    subprocess.run(["promtool", "test", "rules", tmp_path / "cases.yml"], check=True)
+
+
+def test_the_unit_of_the_timer_syncs_and_leaves_a_checkpoint(make_mirror):
+    mirror = make_mirror({"id": "files", "type": "folder", "path": str(PROJECT / "systemd"), "readers": ["everyone"]})
+    unit = (PROJECT / "systemd" / "knowledge-mirror-sync.service").read_text()
+    for arguments in re.findall(r"^Exec\w+=\S+/mirror (.*)", unit, re.MULTILINE):
+        assert mirror.cli(*arguments.split()).returncode == 0
+    verdict = verify_record(mirror.config, [mirror.data / "checkpoints"])
+    assert (verdict.complaints, verdict.checkpoints) == ([], 1)
 
 
 HEAVY = (
