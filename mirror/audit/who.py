@@ -1,7 +1,9 @@
 """Who was served a document under any of its names, who was refused it, and who could have read it."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Literal
 
 from mirror.audit.lives import Life, is_at, normal_path, read_lives
@@ -15,6 +17,7 @@ from mirror.store.record import Store
 Extent = Literal["lines", "diff", "name", "nothing"]
 
 _MOST_PATHS = 20  # past this, one pass over all of a source's references is faster than looking for each
+_DIFFED = re.compile(r"^([AMR])\t(.*)\n@@ ", re.MULTILINE)  # a line within a diff starts with another mark
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,15 +81,25 @@ def who(store: Store, path: str) -> list[Readership]:
 
 
 def extent(record: Record, reference: Reference) -> Extent:
-    """How much of a document an answer showed. Where erased arguments leave it open, it is taken to be more."""
+    """How much of a document an answer showed. Where an erasure leaves it open, it is taken to be more."""
     if reference.lines:
         return "lines"
     if record.envelope["op"] != "changes" or record.envelope["outcome"] != "ok":
         return "name"
+    if record.answer is not None:
+        earlier, later = _diffed(record.answer)
+        return "diff" if reference.path in (earlier if reference.commit else later) else "name"
     if record.arguments is None:
         return "diff"
     request = requests.parse(record.arguments)
     return "diff" if isinstance(request, requests.Changes) and request.diff else "name"
+
+
+@lru_cache(maxsize=1)
+def _diffed(answer: str) -> tuple[set[str], set[str]]:
+    """The earlier and the later paths that an answer of `changes` has a diff for. A mere move has none."""
+    found = [(mark, paths.split("\t")) for mark, paths in _DIFFED.findall(answer)]
+    return {paths[0] for mark, paths in found if mark != "A"}, {paths[-1] for _, paths in found}
 
 
 def line_ranges(ranges: Iterable[tuple[int, int]]) -> str:

@@ -26,6 +26,8 @@ from mirror.cli.shared import F, json_option, load, open_store, print_json, say,
 from mirror.errors import NotFound, UsageError
 from mirror.read.requests import REQUESTS
 
+_OPS = (*REQUESTS, "unknown", "commit", "erase")
+
 
 def _user_option(help: str = "The caller, where several used the run id.") -> Callable[[F], F]:
     return click.option(
@@ -49,6 +51,11 @@ def _period_options(command: F) -> F:
     return since(until(command))
 
 
+def _refuse_inside(data_dir: Path, output: Path) -> None:
+    if output.resolve().is_relative_to(data_dir.resolve()):
+        raise UsageError(f"{output} is in the data folder, where an erasure would not find it. Write it elsewhere.")
+
+
 @click.group()
 def audit() -> None:
     """Show what was read, by whom, and exactly what they saw."""
@@ -63,10 +70,10 @@ audit.add_command(proof.verify)
 @_user_option("Only this caller.")
 @click.option("--path", metavar="PATH", help="Only calls that were served, or asked for, this document or folder.")
 @_period_options
-@click.option("--outcome", "outcomes", multiple=True, type=click.Choice(OUTCOMES), help="Repeatable.")
 @click.option(
-    "--op", "ops", multiple=True, type=click.Choice([*REQUESTS, "unknown", "commit", "erase"]), help="Repeatable."
+    "--outcome", "outcomes", multiple=True, type=click.Choice(OUTCOMES, case_sensitive=False), help="Repeatable."
 )
+@click.option("--op", "ops", multiple=True, type=click.Choice(_OPS, case_sensitive=False), help="Repeatable.")
 @click.option("--read-id", metavar="ID", help="Only the call whose answer had this id.")
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV, for a spreadsheet.")
 @json_option
@@ -77,7 +84,8 @@ def log(path: str | None, as_csv: bool, as_json: bool, **conditions: Any) -> Non
     query = Query(paths=[wanted] if path and (wanted := normal_path(path)) else [], **conditions)
     records = find(open_store(load()).log, query)
     if (first := next(records, None)) is None:
-        raise NotFound("No record matches.")
+        exact = " Names must be as the log has them, letter case included, and a path starts with its source's id."
+        raise NotFound("No record matches." + exact * bool(query.paths or query.user or query.run))
     records = chain([first], records)
     if as_json:
         for record in records:
@@ -120,10 +128,11 @@ def checkout(
     """
     if not (len(names) == 2 and not groups if time is None else len(names) == 1 and user):
         raise UsageError("Give `RUN DIR`, or `--time TIME --as USER [--group ID] DIR`.")
-    store = open_store(load())
+    store, target = open_store(load()), Path(names[-1])
+    _refuse_inside(store.data.root, target)
     basis: dict[str, object] = {}
     if time is None or user is None:
-        written = trees.checkout(store.repo, trees.of_run(run_records(store.log, names[0], user)), Path(names[-1]))
+        written = trees.checkout(store.repo, trees.of_run(run_records(store.log, names[0], user)), target)
     else:
         moment, now = parse_time(time), clock.now()
         if moment.first > now:
@@ -132,7 +141,7 @@ def checkout(
             )
         then = min(moment.last, now)
         identity = trees.identity_at(store, user, then, groups)
-        written = trees.checkout(store.repo, [trees.at_time(store, then, identity.principals)], Path(names[-1]))
+        written = trees.checkout(store.repo, [trees.at_time(store, then, identity.principals)], target)
         basis = {
             "time": then.strftime(clock.PRECISE),
             "principals": identity.principals,
@@ -253,8 +262,7 @@ def report(
     from mirror.audit.verify import verify
 
     config = load()
-    if output.resolve().is_relative_to(config.data_dir.resolve()):
-        raise UsageError(f"{output} is in the data folder, where an erasure would not find it. Write it elsewhere.")
+    _refuse_inside(config.data_dir, output)
     if not output.parent.is_dir():
         raise UsageError(f"There is no folder {output.parent}. Make it, or write the page elsewhere.")
     store = open_store(config)

@@ -81,6 +81,7 @@ def test_each_filter_picks_its_records_and_they_combine(mirror):
         (["--path", "docs/hr", "--as", "ann"], [1]),
         (["--outcome", "forbidden", "--outcome", "empty"], [2, 4]),
         (["--until", middle, "--op", "grep"], [1]),
+        (["--outcome", "Forbidden", "--op", "READ"], [2]),
         (["--since", middle, "--run", "b"], [3]),
         (["--since", "yesterday", "--until", "today", "--as", "ann"], [0, 1]),
         (["--read-id", ids[3]], [3]),
@@ -93,6 +94,7 @@ def test_each_filter_picks_its_records_and_they_combine(mirror):
     ("arguments", "code", "message"),
     [
         (["log", "--path", "docs/no"], 1, "No record matches"),
+        (["log", "--as", "Ann"], 1, "letter case"),
         (["log", "--since", "2026-02-02", "--until", "2026-02-01"], 2, "Swap the two"),
         (["log", "--since", "03/04/2026"], 2, "2026-03-04 or 2026-04-03"),
         (["log", "--csv", "--json"], 2, "not both"),
@@ -105,6 +107,8 @@ def test_each_filter_picks_its_records_and_they_combine(mirror):
         (["checkout", "a", "out", "--group", "hr"], 2, "Give `RUN DIR`"),
         (["checkout", "a", "out", "--time", "now", "--as", "ann"], 2, "Give `RUN DIR`"),
         (["checkout", "a", "."], 2, "not an empty folder"),
+        (["checkout", "a", "data/../data/out"], 2, "an erasure would not find it"),
+        (["checkout", "data/out", "--time", "now", "--as", "ann"], 2, "an erasure would not find it"),
         (["checkout", "out", "--time", "now", "--as", "bob"], 2, "Name them with --group"),
         (["checkout", "out", "--time", "2001-01-01", "--as", "ann"], 1, "held nothing yet"),
         (["checkout", "out", "--time", "2999-01-01", "--as", "ann"], 2, "has not come yet"),
@@ -115,7 +119,7 @@ def test_a_bad_question_is_told_why(mirror, monkeypatch, arguments, code, messag
     mirror.call("ann", "ls", run="a")
     result = run(mirror, "audit", *arguments)
     assert (result.exit_code, message in result.stderr) == (code, True), result.output
-    assert not (mirror.folder / "out").exists()
+    assert not list(mirror.folder.rglob("out"))
 
 
 def test_no_cell_becomes_a_formula_whichever_separator_a_spreadsheet_expects(mirror):
@@ -170,6 +174,26 @@ def test_who_follows_renames_and_tells_text_from_name_and_refusal(mirror, store)
     text = run(mirror, "audit", "who", "docs/Wages").stdout
     assert text.startswith("docs/Wages.md (deleted)\n  also named docs/hr/Löhne.md\n")
     assert all(words in text for words in ("its name", "its changes", "Refused to:", "group:hr or user:cy"))
+
+
+def test_a_diff_counts_as_served_only_for_the_documents_whose_text_it_showed(mirror, store):
+    store.put("old")
+    store.put("moved", "Unchanged")
+    store.put("huge", "".join(f"{number}\n" for number in range(6000)))
+    mirror.sync()
+    first = mirror.head()
+    store.put("moved", parent="old")
+    store.put("huge", "Short")
+    store.put("norm", "M\tdocs/huge.md\n@@ -1 +1 @@\n", name="rule")
+    store.put("new", "Added")
+    mirror.sync()
+    answer = mirror.call("ann", "changes", since=first, diff=True)
+    assert "R\tdocs/moved.md" in answer.text and "Unchanged" not in answer.text and "Short" not in answer.text
+    saw = {each["path"]: each["saw"] for document in ask(mirror, "who", "docs") for each in document["served"]}
+    assert saw == {
+        **{f"docs/{name}.md": "diff" for name in ("norm", "rule", "new")},
+        **{f"docs/{name}.md": "name" for name in ("huge", "moved", "old/moved")},
+    }
 
 
 @pytest.mark.parametrize("kind", ["txt", "mp4"])  # a film is not downloaded, so it has no digest
