@@ -227,6 +227,7 @@ def test_in_a_browser_text_stays_text_and_all_of_it_prints(mirror, store):
     run_id = HOSTILE[:128]
     answers = [mirror.call(HOSTILE, "read", [HOSTILE], run=run_id, path=f"docs/{name}.md").text for name in "ab"]
     answers.append(mirror.call(HOSTILE, "grep", run=run_id, pattern="\u202e\0\ud800", **{HOSTILE: HOSTILE}).text)
+    answers += [mirror.call(HOSTILE, op, run=run_id).text for op in ("changes", "delete")]
     store.put("b", HOSTILE)
     mirror.sync()
     assert "⟨U+202E⟩⟨U+0000⟩⟨U+D800⟩" in report(mirror, run_id=run_id).text
@@ -249,4 +250,5 @@ def test_in_a_browser_text_stays_text_and_all_of_it_prints(mirror, store):
         assert [page[-3:] for page in pages] == [[str(n + 1), "/", str(len(pdf))] for n in range(len(pdf))]
         printed = "".join(word for page in pages for word in page[:-3])
         assert len(pdf) > 1
+    assert [pages[0].count(op) >= 1 for op in ("changes", "unknown")] == [True, True], "no wrap in the timeline"
     assert long_line in printed and printed.count("Rule40") == 3 and "source:https://docs.example/" in printed
