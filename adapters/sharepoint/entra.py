@@ -22,8 +22,9 @@ _RIGHTS = "Grant the app User.Read.All and GroupMember.Read.All, with admin cons
 class EntraDirectory:
     def __init__(self, settings: EntraSettings) -> None:
         self._email_domains = settings.email_domains
-        # A caller is waiting, so a long pause is a refusal.
-        self._graph = Graph(settings, Pacer(attempts=3, first_delay=0.2, longest_wait=5))
+        # A caller is waiting, so a long pause or silence is a refusal.
+        pacer = Pacer(attempts=3, first_delay=0.2, longest_wait=5)
+        self._graph = Graph(settings, pacer, timeout=settings.timeout.total_seconds())
         recent: TTLCache[object, frozenset[str]] = TTLCache(10_000, settings.cache.total_seconds())
         self._cached = cached(recent, condition=threading.Condition())(self._look_up)
 

@@ -66,8 +66,10 @@ def body_of(response: httpx.Response) -> Json | None:
 
 
 class Graph:
-    def __init__(self, settings: Connection, pacer: Pacer, sharepoint_url: str | None = None) -> None:
-        self.transport = Transport(settings, sharepoint_url)
+    def __init__(
+        self, settings: Connection, pacer: Pacer, sharepoint_url: str | None = None, *, timeout: float = 100
+    ) -> None:
+        self.transport = Transport(settings, sharepoint_url, timeout)
         self.pacer = pacer
         self._failures_in_a_row = 0
 

@@ -94,6 +94,7 @@ class Connection(Settings):
 
 class EntraSettings(Connection):
     cache: Duration = timedelta(seconds=60)
+    timeout: Duration = timedelta(seconds=5)
     email_domains: tuple[Annotated[str, BeforeValidator(_folded)], ...] = ()
 
 

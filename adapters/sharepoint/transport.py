@@ -29,6 +29,8 @@ from mirror.settings import redact
 T = TypeVar("T")
 Credential = CertificateCredential | ClientSecretCredential | ManagedIdentityCredential
 
+_REDIRECTS = 5
+
 
 def _without_queries(record: logging.LogRecord) -> bool:
     record.msg, record.args = redact(record.getMessage()), None
@@ -40,7 +42,7 @@ for _name in ("httpx", "httpcore.http11"):
     logging.getLogger(_name).addFilter(_without_queries)
 
 
-def _credential(settings: Connection) -> Credential:
+def _credential(settings: Connection, timeout: float) -> Credential:
     if settings.managed_identity:
         return ManagedIdentityCredential(client_id=settings.client_id)
     options: dict[str, Any] = {
@@ -49,8 +51,8 @@ def _credential(settings: Connection) -> Credential:
         "authority": settings.authority or CLOUDS[settings.cloud].authority,
         "disable_instance_discovery": True,  # it would ask the global cloud about the configured one
         "connection_verify": str(settings.ca_bundle) if settings.ca_bundle else True,
-        "connection_timeout": 15,
-        "read_timeout": 30,
+        "connection_timeout": min(timeout, 15),
+        "read_timeout": min(timeout, 30),
         "retry_total": 0,
     }
     if settings.client_secret:
@@ -68,7 +70,7 @@ def _credential(settings: Connection) -> Credential:
 class Transport:
     """Safe to use from several threads. It neither retries nor follows a redirect with a token."""
 
-    def __init__(self, settings: Connection, sharepoint_url: str | None) -> None:
+    def __init__(self, settings: Connection, sharepoint_url: str | None, timeout: float) -> None:
         self.graph_origin = settings.graph_url or CLOUDS[settings.cloud].graph
         self._sharepoint_origin = sharepoint_url
         self._sharepoint_suffix = CLOUDS[settings.cloud].sharepoint_suffix
@@ -76,10 +78,10 @@ class Transport:
             trust = ssl.create_default_context(cafile=settings.ca_bundle) if settings.ca_bundle else True
         except OSError as error:
             raise UsageError(f"Cannot use {settings.ca_bundle}: {error.strerror}. Fix `ca_bundle`.") from None
-        self._credential = _credential(settings)
+        self._credential = _credential(settings, timeout)
         client = httpx.AsyncClient(
             verify=trust,
-            timeout=httpx.Timeout(100, connect=15),
+            timeout=httpx.Timeout(timeout, connect=min(timeout, 15)),
             headers={"User-Agent": f"NONISV|KnowledgeMirror|KnowledgeMirror/{version('knowledge-mirror')}"},
         )
         # Without the SDK's retry handler, which would pause one request and let the others press on.
@@ -119,10 +121,16 @@ class Transport:
 
     def open_download(self, url: str) -> httpx.Response:
         """With no token, since the URL carries its own. End with `release`."""
-        if not url.startswith("https://") and not (is_loopback(url) and is_loopback(self.graph_origin)):
-            raise SourceError("Graph gave a download address that is not HTTPS, so it was not used.")
-        request = self._client.build_request("GET", url, headers={"Accept-Encoding": "identity"})
-        return self._run(self._client.send(request, stream=True, follow_redirects=True), url)
+        for _ in range(_REDIRECTS + 1):
+            if not url.startswith("https://") and not (is_loopback(url) and is_loopback(self.graph_origin)):
+                raise SourceError("Microsoft 365 gave a download address that is not HTTPS, so it was not used.")
+            request = self._client.build_request("GET", url, headers={"Accept-Encoding": "identity"})
+            response = self._run(self._client.send(request, stream=True), url)
+            if response.next_request is None:
+                return response
+            self.release(response)
+            url = str(response.next_request.url)
+        raise SourceError(f"The download was redirected more than {_REDIRECTS} times. Check any proxy on the way.")
 
     def chunks(self, response: httpx.Response) -> Iterator[bytes]:
         """Raises `Transient` if the body ends short of its Content-Length."""

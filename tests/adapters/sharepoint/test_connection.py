@@ -41,6 +41,21 @@ def test_no_token_goes_to_a_host_that_is_not_configured(server, graph):
     assert server.counts["download"] == 0
 
 
+def test_a_download_is_redirected_only_to_https_and_not_for_ever(server, tenant, graph):
+    drive = tenant.add_drive(tenant.add_site("Harbor"))
+    plan = drive.write("plan.txt", "text")
+    url = graph.transport.send(graph.url(f"/drives/{drive.id}/items/{plan.id}/content"), {}).headers["Location"]
+    with server.intercept("download", Reply(302, b"", {"Location": url}), times=2):
+        assert b"".join(graph.transport.chunks(graph.transport.open_download(url))) == b"text"
+    # The stand-in again, by a spelling that does not count as loopback.
+    for location, cause in ((url.replace("127.0.0.1", "127.1"), "not HTTPS"), (url, "redirect")):
+        with (
+            server.intercept("download", Reply(302, b"", {"Location": location})),
+            pytest.raises(SourceError, match=cause),
+        ):
+            graph.transport.open_download(url)
+
+
 @pytest.mark.parametrize(
     "broken", [Reply(200, b""), Reply(200, b"<html>"), Reply(200, {}), Reply(200, {"value": []}, cut=True), error(502)]
 )
