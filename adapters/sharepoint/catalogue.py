@@ -51,6 +51,7 @@ class Place:
     drives: tuple[Drive, ...] = ()
     missing: tuple[str, ...] = ()  # chosen libraries
     problem: str | None = None  # the latest search failed, and the rest is from the one before
+    excluded: tuple[str, ...] = ()  # the subsites left out, by folded URL
 
 
 @dataclass
@@ -83,7 +84,8 @@ class Catalogue:
         for key in [*(url for url in choices if fold(url) not in excluded), *(settings.onedrives or ())]:
             place = before.get(key, Place())
             due = place.problem or is_due(place.found_at, settings.permission_sweep)
-            if any(drive.id in doubted for drive in place.drives) if doubted else due:
+            # A new address may be a known site's, whose drives would otherwise count as gone.
+            if key not in before or (any(drive.id in doubted for drive in place.drives) if doubted else due):
                 try:
                     place = self._search(choices.get(key) or self._onedrive(key))
                 except SourceError as error:
@@ -103,6 +105,11 @@ class Catalogue:
     def missing(self) -> Iterator[str]:
         for key, place in self._memory.places.items():
             yield from (f"{key} has no library {name!r}. Correct `include`." for name in place.missing)
+        found = {*map(fold, self._memory.listed), *(fold(site.url) for site in self._settings.sites or ())}
+        found.update(*(place.excluded for place in self._memory.places.values()))
+        for url in self._settings.exclude_sites:
+            if fold(url) not in found:
+                yield f"{url} is none of the sites found, so it excludes nothing. Correct `exclude_sites`."
 
     def drives(self) -> dict[str, Drive]:
         drives: dict[str, Drive] = {}
@@ -150,6 +157,7 @@ class Catalogue:
         path = "/".join(map(segment, address.path.split("/")))
         top = self._graph.get(f"/sites/{address.hostname}{f':{path}' if path else ''}")
         folders: list[tuple[str, str | None, str]] = []
+        excluded: list[str] = []
         chosen = [tuple(map(fold, entry.split("/"))) for entry in choice.include]
         if _is_personal(choice.url):
             folders.append((_ONEDRIVE, None, _ONEDRIVE))
@@ -160,15 +168,18 @@ class Catalogue:
                 folders.append((site["id"], parent, _title(site)))
                 base = f"/sites/{segment(site['id'])}"
                 found += [(each, site, each["name"], site["id"]) for each in self._graph.values(f"{base}/drives")]
-                if not chosen:
-                    waiting += [(each, site["id"]) for each in self._graph.values(f"{base}/sites") if self._kept(each)]
+                for subsite in () if chosen else self._graph.values(f"{base}/sites"):
+                    if self._kept(subsite):
+                        waiting.append((subsite, site["id"]))
+                    else:
+                        excluded.append(fold(_url(subsite)))
         drives, missing = [], dict.fromkeys(path[0] for path in chosen)
         for library, site, name, folder in found:
             names = {fold(library["name"]), fold(unquote(library.get("webUrl", "")).rpartition("/")[2])}
             missing = {each: None for each in missing if each not in names}
             if paths := tuple(path[1:] for path in chosen if path[0] in names) if chosen else ((),):
                 drives.append(Drive(library["id"], name, folder, _url(site), _collection(site), paths))
-        return Place(started, tuple(folders), tuple(drives), tuple(missing))
+        return Place(started, tuple(folders), tuple(drives), tuple(missing), excluded=tuple(excluded))
 
     def _kept(self, site: Json) -> bool:
         return fold(_url(site)) not in map(fold, self._settings.exclude_sites)

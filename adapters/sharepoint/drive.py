@@ -213,6 +213,7 @@ class DriveSync:
         state.ignored = sorted({*state.ignored, *permissions.ignored})
         if round.read or state.groups_refused:
             numbers = state.groups if state.groups_refused else permissions.site_groups
-            yield from self._groups.read(self.drive, self._site, numbers)
+            # What was read for an earlier drive may be older than this one's new text.
+            yield from self._groups.read(self.drive, self._site, numbers, again=round.has_new_text)
             principals = [self._site.admins, *map(self._site.group, numbers)]
             state.groups_refused = next(filter(None, map(self._groups.refusal, principals)), None)

@@ -20,6 +20,8 @@ _SERVICES = re.compile(r"sharepoint\\system|nt service\\.*|i:0i\.t\|.*")
 _EDITING = frozenset({"write", "owner"})
 _READING = _EDITING | {"read"}
 _NOT_READING = re.compile(r"sp\.(web-only )?limited access|sp\.restricted view|sp\.view only")
+_READING_LINKS = frozenset({"view", "review", "edit", "embed"})
+_NOT_READING_LINKS = frozenset({"blocksDownload", "createOnly", "submitOnly"})  # the last two only take uploads
 _NEVER = datetime.max.replace(tzinfo=UTC)
 
 
@@ -36,6 +38,11 @@ class SitePrincipals:
 
     def group(self, number: int) -> str:
         return f"{self.source_id}/{self.collection}-group-{number}"
+
+    def numbers(self, principals: Iterable[str]) -> list[int]:
+        """Of those that are this collection's groups."""
+        parts = (principal.rpartition("-group-") for principal in principals)
+        return [int(number) for site, _, number in parts if site == f"{self.source_id}/{self.collection}"]
 
 
 @dataclass
@@ -81,7 +88,7 @@ def read_grants(entries: Iterable[Json], site: SitePrincipals, tenant_id: str, *
             grants.ignored.update(f"the role {role!r}" for role in roles if not _NOT_READING.fullmatch(role))
         if roles.isdisjoint(_EDITING if editors_only else _READING) or (end := _end(entry, grants.ignored)) is None:
             continue
-        for identity in _grantees(entry, grants.ignored):
+        for identity in _grantees(entry, grants.ignored, editors_only=editors_only):
             if principal := _principal(identity, site, tenant_id, grants):
                 grants.ends[principal] = max(end, grants.ends.get(principal, end))
     return grants
@@ -99,14 +106,19 @@ def _end(entry: Json, ignored: set[str]) -> datetime | None:
     return end if end.tzinfo else end.replace(tzinfo=UTC)
 
 
-def _grantees(entry: Json, ignored: set[str]) -> Iterator[Json]:
+def _grantees(entry: Json, ignored: set[str], *, editors_only: bool) -> Iterator[Json]:
     """A link grants only those listed on it: holding its URL does not let anyone find the item."""
     if (link := entry.get("link")) is not None:
-        if link.get("preventsDownload") or link.get("type") == "blocksDownload":
+        if link.get("preventsDownload") or (kind := link.get("type")) in _NOT_READING_LINKS:
             return
         if (scope := link.get("scope")) not in ("users", "organization", "anonymous"):
             if scope != "existingAccess":
                 ignored.add(f"the link scope {scope!r}")
+            return
+        if kind not in _READING_LINKS:
+            ignored.add(f"the link type {kind!r}")
+            return
+        if editors_only and kind != "edit":
             return
     if entry.get("grantedToV2"):
         yield entry["grantedToV2"]

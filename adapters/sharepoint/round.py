@@ -8,6 +8,7 @@ from adapters.sharepoint.catalogue import Drive, Path, fold
 from adapters.sharepoint.graph import Json
 from adapters.sharepoint.items import Note, has_own_scope, to_item
 from mirror.acl import UNKNOWN, Acl
+from mirror.errors import SourceError
 from mirror.source import Item, Kind, Known, Removed
 
 
@@ -23,6 +24,7 @@ class Round:
         self.removed: set[str] = set()
         self.read: set[str] = set()  # whose permissions were asked for
         self.sharing_changed: set[str] = set()
+        self.has_new_text = False
         self.before = cache(partial(known.item, drive.id))
         self._known = known
         self._every_item = every_item
@@ -42,7 +44,12 @@ class Round:
         # A scope that was there is asked for its permissions, rather than taken to inherit again.
         had_scope = not self.complete and Note.of(old).own
         own_scope = self._every_item or "shared" in entry or id in self.sharing_changed or bool(had_scope)
-        item = to_item(entry, self.drive, old, own_scope=own_scope)
+        try:
+            item = to_item(entry, self.drive, old, own_scope=own_scope)
+        except KeyError as error:
+            raise SourceError(f"The listing's entry for the item {id} lacks {error}. Please report it.") from None
+        if item.kind is Kind.FILE and (old is None or (old.version, old.probe) != (item.version, item.probe)):
+            self.has_new_text = True
         self.parents[id] = None if item.parent_scope else item.parent
         self.removed.discard(id)
         if item.kind is Kind.FOLDER and old is None:

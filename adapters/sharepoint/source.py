@@ -53,6 +53,7 @@ class SharePointSource:
         groups = SiteGroups(self._graph, self._settings.tenant_id, ignored)
         states: dict[Drive, DriveState] = {}
         failures: dict[Drive, SourceError] = {}
+        unswept: dict[str, Drive] = {}  # by site collection
         swept = False
         for sync in _looking_ahead(
             DriveSync(self._graph, self._settings, mode, drive, self._site(drive), known, groups)
@@ -65,9 +66,14 @@ class SharePointSource:
                 failures[drive] = error
                 if _refused(error, _SHUT):
                     yield from _withheld(known, drive.id)
+                elif sync.swept and mode is not Mode.NOWHERE:
+                    unswept[drive.collection] = drive
                 continue
             yield Cursor(drive.id, sync.state.to_json())
             states[drive], swept = sync.state, swept or sync.swept
+        committed = known.members() if unswept else {}
+        for drive in unswept.values():
+            yield from groups.departures(drive, self._site(drive), committed)
 
         if doubted := frozenset(drive.id for drive, error in failures.items() if _refused(error, _GONE)):
             catalogue.refresh(doubted)

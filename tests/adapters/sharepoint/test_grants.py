@@ -20,7 +20,7 @@ def claim(login, **identity):
 
 
 def link(scope, **keys):
-    return {"roles": ["read"], "link": {"scope": scope, **keys}, "grantedToIdentitiesV2": [ANN]}
+    return {"roles": ["read"], "link": {"scope": scope, "type": "view", **keys}, "grantedToIdentitiesV2": [ANN]}
 
 
 @pytest.mark.parametrize(
@@ -48,12 +48,24 @@ def link(scope, **keys):
         (link("users", preventsDownload=True), None, False),
         (link("existingAccess"), None, False),
         (link("partners"), None, True),
+        (link("users", type="edit"), f"user:{ID}", False),
+        (link("users", type="blocksDownload"), None, False),
+        (link("anonymous", type="createOnly") | {"roles": ["write"]}, None, False),
+        (link("users", type="peek"), None, True),
     ],
 )
 def test_what_an_entry_grants(entry, principal, reported):
     grants = read_grants([entry], SITE, TENANT, editors_only=False)
     assert grants.acl.all_of == {frozenset(filter(None, [SITE.admins, principal]))}
     assert bool(grants.ignored) == reported
+
+
+def test_a_reviewer_is_no_editor_and_sees_no_draft():
+    def admitted(kind):
+        entry = link("users", type=kind) | {"roles": ["write"]}
+        return [f"user:{ID}" in read_grants([entry], SITE, TENANT, editors_only=draft).ends for draft in (False, True)]
+
+    assert (admitted("review"), admitted("edit")) == ([True, False], [True, True])
 
 
 def test_the_longest_of_a_principals_grants_counts():

@@ -220,3 +220,17 @@ def test_secret_grants_less_and_fixed_readers_stand_in(harbor, server, tenant):
     harbor.sync()
     assert (harbor.sees(harbor.bob), harbor.sees(harbor.eve)) == (set(), {"open", "private"})
     assert server.counts["permissions"] == 0
+
+
+def test_an_exclusion_that_names_no_site_is_reported(harbor, server, tenant):
+    lab, legal = tenant.add_site("Lab", parent=harbor.site), tenant.add_site("Legal")
+    for site in (lab, legal):
+        tenant.add_drive(site, readers=[harbor.ann]).write(f"{site.name}.txt", "text")
+    page = f"{server.site_url(legal)}/SitePages/Home.aspx"
+    harbor.configure(exclude_sites=[server.site_url(lab), page])
+    for _ in range(2):
+        [problem] = harbor.attempt().problems
+        assert page in problem
+    harbor.configure(exclude_sites=[server.site_url(lab), server.site_url(legal).upper()])
+    harbor.sync()
+    assert harbor.documents() == {}

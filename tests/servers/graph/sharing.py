@@ -40,7 +40,8 @@ def _permission(tenant, grant):
     identities = [_identity(tenant, who, bool(grant.link)) for who in grant.who]
     if not grant.link:
         return entry | {"grantedToV2": identities[0], "grantedTo": {"user": {"displayName": "Someone"}}}
-    link = {"scope": grant.link, "type": "view", "preventsDownload": grant.blocks_download, "webUrl": "share-secret"}
+    kind = "edit" if grant.role in ("write", "owner") else "view"
+    link = {"scope": grant.link, "type": kind, "preventsDownload": grant.blocks_download, "webUrl": "share-secret"}
     hidden = tenant.quirks.hide_redeemers and grant.link != "users"
     return entry | {"link": link, "grantedToIdentitiesV2": [] if hidden else identities}
 
