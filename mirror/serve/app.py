@@ -78,9 +78,10 @@ class App:
 
     def reload(self, config: Config) -> None:
         """Raises, and changes nothing, if the new config cannot be served."""
-        identities, tool = Identities(config), ReadTool(config, self._store)
+        identities, tool = Identities(config, self._identities), ReadTool(config, self._store)
         self._config, self._identities, self._metrics.config = config, identities, config
-        self._gate.tool, self._gate.settings = tool, config.server
+        self._gate.settings = config.server
+        self._gate.tool.replace(tool)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http" and (refusal := await self._admit(scope)):
@@ -94,7 +95,8 @@ class App:
         headers, server = Headers(scope=scope), self._config.server
         if not _is_our_host(headers.get("host", ""), server):
             return _error(421, "This server does not answer to that name. Add it to server.allowed_hosts.")
-        if (origin := headers.get("origin")) and origin not in (*server.allowed_origins, _origin(self._url(scope))):
+        origin = headers.get("origin", "").lower()
+        if origin and origin not in map(_origin, (*server.allowed_origins, self._url(scope))):
             return _error(403, "Requests from that origin are refused. Add it to server.allowed_origins.")
         if scope["path"] in _PUBLIC:
             return None
@@ -194,15 +196,16 @@ def _open_envelope(body: bytearray) -> tuple[dict[str, object], bool | None, tup
 
 
 def _origin(url: str) -> str:
-    parts = urlsplit(url)
-    return f"{parts.scheme}://{parts.netloc}"
+    """As a browser sends it: in lower case, and with no path."""
+    return "/".join(url.lower().split("/")[:3])
 
 
 def _is_our_host(header: str, server: ServerSettings) -> bool:
     """A web page can point a name of its own at this server, but cannot make a browser send a bare address."""
     try:
         host = urlsplit(f"//{header}").hostname or ""
-        names = ("localhost", server.address[0], urlsplit(server.public_url or "").hostname, *server.allowed_hosts)
+        listed = (name.partition(":")[0] for name in server.allowed_hosts)  # a port makes no difference
+        names = ("localhost", server.address[0], urlsplit(server.public_url or "").hostname, *listed)
         return host in (name.lower() for name in names if name) or bool(ipaddress.ip_address(host))
     except ValueError:
         return False

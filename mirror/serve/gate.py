@@ -11,6 +11,7 @@ from mirror.config.server import ServerSettings
 from mirror.errors import StoreError
 from mirror.read import Answer, Caller, ReadTool
 from mirror.read.tool import Status
+from mirror.serve.current_tool import CurrentTool
 from mirror.serve.lane import Finish, Lane
 from mirror.serve.metrics import Metrics
 
@@ -32,10 +33,10 @@ class _Share:
 
 
 class Gate:
-    """Use it from the event loop only. `tool` and `settings` may be swapped while it runs."""
+    """Use it from the event loop only. Any thread may replace `tool` and `settings` while it runs."""
 
     def __init__(self, tool: ReadTool, settings: ServerSettings, metrics: Metrics | None = None) -> None:
-        self.tool = tool
+        self.tool = CurrentTool(tool)
         self.settings = settings
         self._metrics = metrics
         self._shares: dict[str, _Share] = {}
@@ -63,7 +64,8 @@ class Gate:
 
         def begin() -> Finish:
             left = max(self.settings.deadline.total_seconds() - (time.monotonic() - started), 1e-6)
-            return self.tool.begin(caller, params, run=run, risky=risky, seconds=left, refusal=refusal)
+            with self.tool.borrowed() as tool:
+                return tool.begin(caller, params, run=run, risky=risky, seconds=left, refusal=refusal)
 
         try:
             async with share.turns[searching]:
@@ -94,3 +96,4 @@ class Gate:
     def close(self) -> None:
         for threads in self._threads.values():
             threads.shutdown(wait=False, cancel_futures=True)
+        self.tool.close()

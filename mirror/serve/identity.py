@@ -15,11 +15,18 @@ def _digest(token: str) -> bytes:
 
 
 class Identities:
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, previous: "Identities | None" = None) -> None:
         auth = config.auth
         if not auth.tokens and auth.oidc is None:
             raise UsageError("The server does not start without authentication. Add `auth.tokens` or `auth.oidc`.")
-        self.oidc = Oidc(auth.oidc, has_directory=config.directory is not None) if auth.oidc else None
+        has_directory = config.directory is not None
+        self._oidc_basis: object = auth.oidc, has_directory
+        self.oidc: Oidc | None = Oidc(auth.oidc, has_directory=has_directory) if auth.oidc else None
+        if previous and previous._oidc_basis == self._oidc_basis:
+            self.oidc = previous.oidc  # with its keys, since the issuer may be down
+        if self.oidc and config.directory:
+            # A missing secret or certificate is for the operator to hear of, now, and not for a caller.
+            config.directory.open().close()
         self._static: dict[bytes, Caller] = {}
         for entry in auth.tokens:
             token = entry.token.reveal()

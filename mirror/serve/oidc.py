@@ -32,12 +32,13 @@ class Oidc:
         client = str(claims.get("azp") or claims.get("appid") or claims.get("client_id") or claims.get("cid") or "")
         scopes = claims.get("scp", claims.get("scope"))
         scopes = scopes.split() if isinstance(scopes, str) else _texts(scopes)
-        # Entra's app tokens, and its ID tokens too, have no `scp`. Elsewhere an app is its token's subject.
-        entra_app = not scopes or claims.get("idtyp") == "app"
-        if entra_app if self._tenant else claims.get("sub") in (None, client, f"{client}@clients"):
+        if self._has_no_user(claims, client, scopes):
             return self._app(client)
         if not isinstance(user, str) or not is_principal(f"user:{user}"):
             raise BadToken("The token names no user.")
+        verified = not self._tenant and claims.get("email_verified") is True
+        if not self._tenant and self._settings.user_claim == "email" and not verified:
+            raise BadToken("The token names its user by an address that is not verified.")
         needed = self._settings.scope
         if needed and needed not in scopes and needed.rpartition("/")[2] not in scopes:
             raise BadToken("The token lacks the scope that this server needs.")
@@ -46,7 +47,6 @@ class Oidc:
         if self._has_directory or overage:
             # The directory is fresher than a token, and knows who has been disabled.
             return Caller(user, client, "oidc", person(user, member=False), look_up=True)
-        verified = not self._tenant and claims.get("email_verified") is True
         principals = person(
             user,
             _texts(claims.get(self._settings.groups_claim)),
@@ -54,6 +54,17 @@ class Oidc:
             member=str(claims["acct"]) == "0" if "acct" in claims else self._settings.all_members,
         )
         return Caller(user, client, "oidc", principals)
+
+    def _has_no_user(self, claims: dict[str, Any], client: str, scopes: list[str]) -> bool:
+        if claims.get("idtyp") == "app":
+            return True
+        if self._tenant:
+            return not scopes  # Entra's app tokens, and its ID tokens too
+        return (
+            claims.get("sub") in (None, client, f"{client}@clients")
+            or claims.get("preferred_username") == f"service-account-{client.lower()}"  # Keycloak
+            or (not scopes and claims["sub"] == claims.get("oid"))  # Entra, when it is given as `issuer`
+        )
 
     def _app(self, client: str) -> Caller:
         app = next((app for app in self._settings.apps if app.client_id.lower() == client.lower()), None)

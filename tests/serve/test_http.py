@@ -76,6 +76,12 @@ def test_a_foreign_host_or_origin_is_refused(mirror):
             assert client.get("/v1/describe", headers=INES | headers).status_code == code
 
 
+def test_hosts_and_origins_may_be_written_as_a_browser_shows_them(mirror):
+    with serving(mirror, allowed_hosts=["Mirror.internal:8750"], allowed_origins=["https://Chat.example/"]) as client:
+        headers = {"Host": "mirror.internal:8750", "Origin": "https://chat.example"}
+        assert client.get("/v1/describe", headers=INES | headers).status_code == 200
+
+
 def test_the_rate_limit_is_per_caller(mirror):
     with serving(mirror, calls_per_minute=2) as client:
         responses = [call(client, "ines-token", op="ls") for _ in range(3)]

@@ -4,7 +4,7 @@ from contextlib import ExitStack
 import pytest
 
 from tests.servers.issuer import AUDIENCE, TENANT, Issuer
-from tests.support.serving import call, serving
+from tests.support.serving import call, reloadable, serving
 
 
 @pytest.fixture
@@ -101,6 +101,28 @@ def test_another_issuer_by_claim_names(issuer, start):
     assert seen(client, issuer.token(**claims, roles=["hr"])) == ["open", "secret", "staff"]
     assert seen(client, issuer.token(**claims, email_verified=True)) == ["open", "personal", "staff"]
     assert seen(client, issuer.token(**claims, sub="harness")) == 401
+
+
+def test_an_unverified_address_is_no_user_id(issuer, start):
+    client = start(issuer=issuer.url, user_claim="email")
+    assert [
+        seen(client, issuer.token(iss=issuer.url, email="ann", email_verified=said)) for said in (None, False, True)
+    ] == [401, 401, ["open", "personal"]]
+
+
+def test_another_issuers_application_is_no_user_or_member(issuer, start):
+    client = start(issuer=issuer.url, all_members=True, apps=[{"client_id": "harness", "groups": ["hr"]}])
+    for marks in ({"preferred_username": "service-account-harness"}, {"idtyp": "app"}, {"oid": "ann", "scp": None}):
+        assert seen(client, issuer.token(iss=issuer.url, sub="ann", **{"oid": None, **marks})) == ["open", "secret"]
+
+
+def test_keys_outlast_a_reload_during_an_outage(mirror, issuer):
+    mirror.settings["auth"] = {"oidc": {"audience": AUDIENCE, "tenant": TENANT, "authority": issuer.url}}
+    with reloadable(mirror) as (client, reload):
+        assert seen(client, issuer.token()) == ["open", "personal"]
+        issuer.down = True
+        reload()
+        assert seen(client, issuer.token()) == ["open", "personal"]
 
 
 def test_a_401_leads_to_the_resource_metadata(issuer, start):

@@ -11,11 +11,19 @@ from mirror.serve.server import Server
 @contextmanager
 def serving(mirror, **server):
     """Yields an HTTP client for it."""
+    with reloadable(mirror, **server) as (client, _):
+        yield client
+
+
+@contextmanager
+def reloadable(mirror, **server):
+    """Yields the client, and a function that does what SIGHUP does."""
     mirror.settings["server"] = {"listen": "127.0.0.1:0", **server}
     mirror.save()
-    running = Server(App(mirror.config, mirror.store), mirror.config.server)
+    app = App(mirror.config, mirror.store)
+    running = Server(app, mirror.config.server)
     with running.running(), httpx.Client(base_url=running.url, trust_env=False, timeout=60) as client:
-        yield client
+        yield client, lambda: app.reload(mirror.config)
 
 
 def call(client, token, run=None, **params):
