@@ -42,6 +42,7 @@ def compose(draft: Draft, readings: Sequence[Transcript | Unread], renderer: str
         " ".join(dict.fromkeys(problems)) or None,
         "; ".join(f"{_describe(pages)} by {engine}" for engine, pages in pages_by_engine.items()) or None,
         (*flags_of(body), *sorted(flags)),
+        over_budget={each.over_budget for each in readings if isinstance(each, Unread) and each.pending} == {True},
     )
 
 

@@ -16,3 +16,4 @@ class Rendered:
     reason: str | None = None
     transcribed: str | None = None  # such as "pages 1-3 by rapidocr"
     flags: tuple[str, ...] = ()
+    over_budget: bool = False  # it is pending for no other cause than the page budget

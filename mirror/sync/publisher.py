@@ -144,6 +144,9 @@ class Publisher:
             self._remove(key, old)
             return
         doc = self._documents.write(item, old, self._place(item, old), result)
+        if result.rendered.over_budget:
+            self._queue.await_budget(key)
+            return
         if doc.status == "pending":
             self._queue.postpone(key, Transient(result.rendered.reason or "Some pages are still to be transcribed."))
             return

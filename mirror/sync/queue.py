@@ -11,6 +11,8 @@ from mirror.sync.state import State
 _FIRST_DELAY = 60
 _LONGEST_DELAY = 6 * 3600
 _QUICK_RETRIES = 2  # for an item that changed under us: the next listing has its new version
+# The `retry_at` of items that wait for the page budget: while this run's is spent, and while it may not be.
+_NEXT_RUN, _WHILE_BUDGET_LASTS = float("inf"), -1
 
 _DUE = f"retry_at <= ? AND {scope_in_sql('queue.key')} NOT IN failed"
 
@@ -19,6 +21,7 @@ class Queue:
     def __init__(self, state: State) -> None:
         self._state = state
         self._db = state.db
+        self._budget_is_spent = False
 
     def add(self, key: str, *, hurry: bool) -> None:
         """`hurry` ends an item's back-off."""
@@ -50,8 +53,20 @@ class Queue:
             (0 if soon else time.time() + delay, redact(str(error)), key),
         )
 
+    def await_budget(self, key: str) -> None:
+        """Not a failure. The others that wait for the budget are spared a download that could not advance them."""
+        self._db.execute("UPDATE queue SET attempts = 0, retry_at = ?, problem = NULL WHERE key = ?", (_NEXT_RUN, key))
+        if not self._budget_is_spent:
+            self._budget_is_spent = True
+            waiting = "SELECT key FROM queue WHERE retry_at = ?"
+            self._db.execute(f"DELETE FROM due WHERE key IN ({waiting})", (_WHILE_BUDGET_LASTS,))
+            self._db.execute("UPDATE queue SET retry_at = ? WHERE retry_at = ?", (_NEXT_RUN, _WHILE_BUDGET_LASTS))
+
+    def renew_budget(self) -> None:
+        self._db.execute("UPDATE queue SET retry_at = ? WHERE retry_at = ?", (_WHILE_BUDGET_LASTS, _NEXT_RUN))
+
     def end_back_offs(self) -> None:
-        self._db.execute("UPDATE queue SET retry_at = 0 WHERE retry_at")
+        self._db.execute("UPDATE queue SET retry_at = 0 WHERE retry_at > 0")
 
     def has_due(self) -> bool:
         return bool(self._state.one(f"SELECT 1 FROM queue WHERE {_DUE}", time.time()))

@@ -1,6 +1,6 @@
 import pytest
 
-from mirror.render.transcribe.answers import REFUSED, fault_of
+from mirror.render.transcribe.answers import REFUSED, fault_of, transcript_of
 from mirror.render.transcribe.engine import Answer
 
 
@@ -17,6 +17,8 @@ def rows(count):
         ("I don't see an image in your message.", REFUSED),
         ("```markdown\n\n```", "was empty"),
         ("```\n```", "was empty"),
+        ("<think>It may say 12.</think>", "was empty"),
+        ("<think>Hm.</think>\nI cannot transcribe this.", REFUSED),
         (rows(5) * 40, "loops"),
         (rows(30) * 6, "loops"),
         (rows(300), None),
@@ -28,3 +30,14 @@ def rows(count):
 )
 def test_an_answer_that_ends_normally_is_still_judged(text, fault):
     assert fault_of(Answer(text)) == fault
+
+
+@pytest.mark.parametrize("aside", ["<think>\nPerhaps lot 12.\n</think>", "Hm.\n</think>", "Here is the transcription:"])
+def test_the_models_own_words_are_not_the_documents(aside):
+    stored = transcript_of(Answer(f"{aside}\n\n```markdown\nLot 7\n```"), "m").text
+    assert stored == f"⟦description by the model⟧{aside}⟦/description⟧\nLot 7"
+
+
+@pytest.mark.parametrize("text", ["Tags such as <think> and </think> are text", "Here is the invoice:\nLot 7"])
+def test_a_page_that_only_resembles_them_is_kept(text):
+    assert transcript_of(Answer(text), "m").text == text

@@ -125,6 +125,17 @@ def test_numbers_are_compared_and_descriptions_marked(session, server):
     assert "Only the model read 4477. Only local OCR read 4471" in disputed.body
 
 
+def test_an_answer_that_leaves_out_most_of_the_page_is_not_complete(session, server):
+    image, file = Image.new("RGB", (700, 170), "white"), io.BytesIO()
+    text = "The delivery was inspected today\nand must be rejected because\nthe seals were found broken"
+    ImageDraw.Draw(image).text((20, 15), text, "black", ImageFont.load_default(36))
+    image.save(file, "PNG")
+    server.text = "Das geht leider nicht."
+    result = session(compare_numbers=True).render(file.getvalue(), "png")
+    assert (result.status, result.transcribed) == ("partial", "page 1 by rapidocr")
+    assert "rejected" in result.body and "leider" not in result.body
+
+
 def test_equal_table_rows_are_no_loop(session, server):
     server.text = "| Check | Result |\n|---|---|\n" + "| visual | passed |\n" * 50
     assert session().render(scan(), "tif").status == "ok"
@@ -152,6 +163,32 @@ def test_sync_finishes_pending_pages_and_rerender_reuses_them(make_mirror, serve
     head = mirror.head()
     mirror.sync(rerender=True)
     assert (mirror.head(), len(server.requests)) == (head, 2)
+
+
+def test_each_scheduled_sync_spends_its_budget_and_only_an_outage_backs_off(make_mirror, server, tmp_path):
+    (share := tmp_path / "share").mkdir()
+    (share / "scan.tif").write_bytes(scan(4))
+    source = {"id": "files", "type": "folder", "path": str(share), "readers": ["everyone"]}
+    mirror = make_mirror(source, transcribe=settings(server, page_budget=1))
+    for sent in (1, 2):
+        status = mirror.attempt(retry_now=False).status
+        assert (len(server.requests), status.pending, status.retrying, status.problems) == (sent, 1, 0, [])
+    server.error = (401, "No")
+    for _ in range(2):
+        assert (mirror.attempt(retry_now=False).status.retrying, len(server.requests)) == (1, 3)
+
+
+def test_documents_that_wait_for_a_spent_budget_are_not_fetched(make_mirror, store, server):
+    for number in range(12):
+        store.put(f"scan{number}", scan(), format="tif")
+    mirror = make_mirror(store.config(), transcribe=settings(server, page_budget=0), render={"workers": 1})
+    assert mirror.attempt().status.pending == len(store.fetched) == 12
+    store.fetched.clear()
+    store.put("scan11", "Typed up", format="txt")
+    assert mirror.attempt(retry_now=False).status.pending == 11
+    assert len(store.fetched) < 12
+    mirror.configure(transcribe=settings(server))
+    assert mirror.attempt(retry_now=False).status.pending == 0
 
 
 @pytest.mark.skipif("MIRROR_LIVE_VISION" not in os.environ, reason="set MIRROR_LIVE_VISION to a config file")

@@ -28,19 +28,38 @@ _REFUSAL = re.compile(
     re.IGNORECASE,
 )
 _LONGEST_REFUSAL = 1000
+# Servers with no reasoning parser leave it in the answer, some without the opening tag.
+_REASONING = re.compile(r"\A(?:<think>.*?(?:</think>|\Z)|.*?^</think>$)", re.DOTALL | re.MULTILINE)
+_PREAMBLE = re.compile(
+    r"\A(?:(?:sure|certainly|okay|of course)[,.!] )?(?:here is|here['’]s|below is) [^\n]{0,80}"
+    r"\b(?:transcri|markdown)[^\n]{0,80}:\n",
+    re.IGNORECASE,
+)
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
+_MARKER = re.compile("⟦[^⟧]*⟧")
 _NOT_COPIED = re.compile("⟦description by the model⟧.*?⟦/description⟧|&#x[0-9A-F]{4};", re.DOTALL)
 
 
 def fault_of(answer: Answer) -> str | None:
-    text = answer.text.strip()
+    _, text = _parted(answer)
     if answer.fault:
         return answer.fault
-    if not _unfenced(text).strip():
+    if not text:
         return "was empty"
     if len(text) < _LONGEST_REFUSAL and _REFUSAL.match(text):
         return REFUSED
     return "loops" if _loops(text) else None
+
+
+def _parted(answer: Answer) -> tuple[str, str]:
+    """What the model says first, and the transcript. The first is kept too, since a page may really begin so."""
+    whole = answer.text.strip()
+    rest = _PREAMBLE.sub("", _REASONING.sub("", whole).lstrip()).lstrip()
+    return whole.removesuffix(rest).strip(), _unfenced(rest).strip()
+
+
+def _described(text: str) -> str:
+    return f"{mark('description by the model')}{text.strip()}{mark('/description')}"
 
 
 def _unfenced(text: str) -> str:
@@ -71,10 +90,16 @@ def _repeats(units: list[str], longest: int, times: int, length: int) -> bool:
 
 
 def transcript_of(answer: Answer, model: str) -> Transcript:
-    text = _unfenced(answer.text.strip())
-    text = _DESCRIPTION.sub(lambda it: f"{mark('description by the model')}{it[1].strip()}{mark('/description')}", text)
+    aside, text = _parted(answer)
+    text = _DESCRIPTION.sub(lambda it: _described(it[1]), text)
     text = "" if text == "[[blank]]" else text.replace("[[illegible]]", mark("illegible"))
-    return Transcript(seal(text), model)
+    return Transcript(seal(f"{_described(aside)}\n{text}".strip() if aside else text), model)
+
+
+def omits_most(by_model: str, by_ocr: str) -> bool:
+    """Catches a summary, a false "blank", and a refusal in any language. Only the amount of text is compared."""
+    ours, theirs = (sum(map(str.isalnum, _MARKER.sub("", _NOT_COPIED.sub("", text)))) for text in (by_model, by_ocr))
+    return theirs > 2 * ours + 30
 
 
 def disagreement(by_model: str, by_ocr: str) -> str | None:

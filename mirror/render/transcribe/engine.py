@@ -4,8 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
+from mirror.errors import Transient
 from mirror.render.draft import Raster
 from mirror.source import Finding
+
+
+class OverBudget(Transient):
+    """Nothing failed: the picture's turn comes in a later sync."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,13 +10,14 @@ from mirror.errors import Transient
 from mirror.render.draft import Picture, Raster, Refused
 from mirror.render.jobs import Jobs
 from mirror.render.transcribe.cache import TranscriptCache
-from mirror.render.transcribe.engine import Engine, Transcript
+from mirror.render.transcribe.engine import Engine, OverBudget, Transcript
 
 
 @dataclass(frozen=True, slots=True)
 class Unread:
     reason: str
     pending: bool = False
+    over_budget: bool = False
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,9 @@ class Transcriber:
         except Refused as error:
             return Unread(f"A picture could not be transcribed. {error}")
         except Transient as error:
-            return Unread(f"Transcription will be tried again. {error}", pending=True)
+            return Unread(
+                f"Transcription will be tried again. {error}", pending=True, over_budget=isinstance(error, OverBudget)
+            )
 
 
 def _start(engine: Engine, image: Raster) -> Future[Transcript]:

@@ -13,7 +13,7 @@ from mirror.errors import Stopped, Transient, UsageError
 from mirror.render.draft import Raster, Refused
 from mirror.render.transcribe import answers
 from mirror.render.transcribe.cache import TranscriptCache
-from mirror.render.transcribe.engine import Answer, Client, Transcript
+from mirror.render.transcribe.engine import Answer, Client, OverBudget, Transcript
 from mirror.render.transcribe.local import LocalOcr
 from mirror.retry import Pacer
 from mirror.source import Finding
@@ -63,8 +63,8 @@ class Vision:
             second = self._ocr.read(image)
         except Refused:
             return replace(transcript, problem="Local OCR could not read a picture, so its numbers are not compared.")
-        if not transcript.text and len(second.text) > 40:
-            return self._instead(second, "The model's answer was that a picture with text is blank")
+        if answers.omits_most(transcript.text, second.text):
+            return self._instead(second, "The model's answer for a picture leaves out most of its text")
         return replace(transcript, disputed=answers.disagreement(transcript.text, second.text))
 
     def _instead(self, transcript: Transcript, cause: str) -> Transcript:
@@ -92,7 +92,7 @@ class Vision:
             if time.monotonic() < until:
                 raise Transient(cause)
             if not self._budget.acquire(blocking=False):
-                raise Transient("This sync has used up transcribe.page_budget; the next one goes on.")
+                raise OverBudget("This sync has used up transcribe.page_budget; the next one goes on.")
             try:
                 return self._pacer.call(lambda: self._service.client.ask(image.jpeg, answers.PROMPT))
             except (Transient, UsageError) as error:
