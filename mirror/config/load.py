@@ -1,6 +1,7 @@
 """Reads the YAML file, lets each plug-in check its own keys, and words the errors."""
 
 import difflib
+import re
 from collections.abc import Hashable, Iterable, Iterator
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
@@ -17,20 +18,46 @@ from mirror.settings import private_files
 M = TypeVar("M", bound=BaseModel)
 Location = tuple[str | int, ...]
 
+_NAMES_AND_PATHS = {"match", "readers", "exclude", "path", "data_dir", "user", "groups"}
+_CONTROL_ESCAPE = re.compile(r"(?<!\\)(?:\\\\)*\\[0abtnvfreNLP_ ]")
+# By words of the parser's message.
+_ADVICE = {
+    "character '\\t'": "Indent with spaces, not tabs",
+    "character '`'": "Take out the lines with ```",
+    "character '@'": "Put the value in quotes",
+    "alias": "Put a value that starts with * in quotes",
+    "double-quoted scalar": "Put text with a backslash in single quotes",
+    "mapping values are not allowed": "Here and in the line above, check the indentation, and that a plain space "
+    "follows each key's colon; put a value that holds a colon and a space in quotes",
+}
+
 
 class _Loader(yaml.SafeLoader):
     """YAML lets a repeated key win in silence, which could drop a list of rules."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
         seen = set()
-        for key, _ in node.value:
+        for key, value in node.value:
             if isinstance(key, yaml.ScalarNode):
                 if key.value in seen:
                     raise yaml.MarkedYAMLError(
                         problem=f"the key {key.value!r} is repeated", problem_mark=key.start_mark
                     )
                 seen.add(key.value)
+                if key.value in _NAMES_AND_PATHS:
+                    _refuse_control_escapes(value)
         return super().construct_mapping(node, deep)
+
+
+def _refuse_control_escapes(node: yaml.Node) -> None:
+    r"""YAML finds a carriage return in "hr\restricted", and that rule would then protect nothing."""
+    for each in node.value if isinstance(node, yaml.SequenceNode) else [node]:
+        start, end = each.start_mark, each.end_mark
+        written = (start.buffer or "")[start.pointer : end.pointer]
+        if getattr(each, "style", None) == '"' and _CONTROL_ESCAPE.search(written):
+            raise yaml.MarkedYAMLError(
+                "in a double-quoted scalar", None, "a backslash makes a control character", start
+            )
 
 
 # An id such as 007 or no must stay as written; the model turns text into numbers and flags where it wants them.
@@ -57,7 +84,9 @@ def parse_config(content: bytes, path: Path) -> Config:
     except yaml.MarkedYAMLError as error:
         # The full message quotes the line, which may hold a secret.
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise UsageError(f"{path}, line {line}: {error.problem}. Fix the YAML there.") from None
+        said = f"{error.context} {error.problem}"
+        advice = next((advice for words, advice in _ADVICE.items() if words in said), "Fix the YAML there")
+        raise UsageError(f"{path}, line {line}: {error.problem}. {advice}.") from None
     except (yaml.YAMLError, RecursionError):
         raise UsageError(f"{path} is not YAML text. Save it as UTF-8.") from None
     if not isinstance(raw, dict):

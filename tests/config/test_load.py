@@ -38,6 +38,14 @@ def load(tmp_path):
         ("pin_window: 7", "a number and a unit"),
         ("data_dir:", "data_dir has no value"),
         ("a: [", "Fix the YAML"),
+        (SOURCE % r'rules: [{match: "hr\restricted", readers: []}]', "line 2: a backslash makes a control character"),
+        (SOURCE % r'exclude: [a, "hr\Payroll"]', "in single quotes"),
+        (r'data_dir: "C:\Users"', "in single quotes"),
+        (SOURCE % "exclude: [**/*.tmp]", "starts with * in quotes"),
+        (SOURCE % "schedule: @daily", "in quotes"),
+        ("render:\n\tworkers: 1", "spaces, not tabs"),
+        ("```yaml\ndata_dir: x\n```", "Take out the lines"),
+        ("data_dir:\xa0x\ntimezone: UTC", "a plain space"),
         ("", "holds no settings"),
     ],
 )
@@ -73,3 +81,10 @@ def test_a_secret_reaches_no_message(load):
     with pytest.raises(UsageError) as error:
         load("auth: {tokens: [{user: a, token: 'hunter2}]}")
     assert "hunter2" not in str(error.value)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("written", [r"hr\restricted", r"'hr\restricted'", r'"hr\\restricted"'])
+def test_a_backslash_in_a_rule_stays_one(load, written, encoding):
+    config = load(SOURCE % f"rules: [{{match: {written}, readers: []}}]", encoding)
+    assert config.sources[0].rules[0].match == r"hr\restricted"
