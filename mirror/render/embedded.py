@@ -25,9 +25,13 @@ def add_file(draft: Draft, name: str, data: bytes, extension: str | None = None)
     try:
         draft.include(_nested(data, extension))
     except Refused as error:
-        draft.add(mark(f"not read. {error}"))
-        draft.lacks("Some attached files are not read; they are marked.")
+        add_refusal(draft, error)
     draft.add(mark("/attachment"))
+
+
+def add_refusal(draft: Draft, error: Refused) -> None:
+    draft.add(mark(f"not read. {error}"))
+    draft.lacks("Some attached files are not read; they are marked.")
 
 
 def _nested(data: bytes, extension: str) -> Draft:

@@ -89,6 +89,13 @@ def displayed(value: float, code: str, *, from_1904: bool = False) -> str:
     return f"-{text}" if signed and value < 0 and re.search("[1-9]", text) else text
 
 
+def displayed_text(text: str, code: str) -> str:
+    """With the wording that a format such as `"Lot "@` puts around it."""
+    if "@" not in code or not text or "@" not in (section := _sections(code)[-1]).codes:
+        return text
+    return "".join(text if code == "@" else own for code, own in zip(section.codes, section.texts, strict=True)).strip()
+
+
 def _choose(sections: list[_Section], value: float) -> tuple[_Section, bool]:
     """The section for this value, and whether the minus sign is ours to add."""
     if any(section.condition for section in sections):

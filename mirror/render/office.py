@@ -5,7 +5,7 @@ import io
 import posixpath
 import zipfile
 from collections.abc import Iterator
-from typing import TypeAlias
+from typing import IO, TypeAlias
 from urllib.parse import unquote
 
 from lxml import etree
@@ -49,6 +49,9 @@ class Package:
 
     def read(self, part: str) -> bytes:
         return self.archive.read(self._names[part.lower()])
+
+    def open(self, part: str) -> IO[bytes]:
+        return self.archive.open(self._names[part.lower()])
 
     def xml(self, part: str) -> Element:
         return parse(self.read(part))

@@ -20,6 +20,7 @@ _SYMBOLS = {
         )
     ),
 }
+_RAISED = str.maketrans("0123456789-−+", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁻⁺")
 _ROMAN = {"M": 1000, "CM": 900, "D": 500, "CD": 400, "C": 100, "XC": 90, "L": 50, "XL": 40, "X": 10}
 _ROMAN |= {"IX": 9, "V": 5, "IV": 4, "I": 1}
 
@@ -39,8 +40,8 @@ def styled(text: str, *, unseen: bool = False, struck: bool = False, raised: boo
     """Only the styles that change what a text says are kept."""
     if not text.strip():
         return text
-    if raised and re.fullmatch(r"[-−+]?\d+", text):
-        text = text.translate(str.maketrans("0123456789-−+", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁻⁺"))  # or 10³ would read as 103
+    if raised and (number := re.match(r"\s*[-−+]?\d[\d.,]*", text)):  # or 10³ would read as 103, and 25¹) as 251)
+        text = number[0].translate(_RAISED) + text[number.end() :]
     if struck:
         text = f"{mark('struck out')}{text}{mark('/struck out')}"
     return hidden(text) if unseen else text

@@ -1,16 +1,19 @@
 """A sheet of any spreadsheet format: its cells, then the lists that belong to it."""
 
 import re
-from collections.abc import Iterable
+from bisect import bisect_left, bisect_right
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import NamedTuple
 
 from openpyxl.styles.numbers import BUILTIN_FORMATS
 
 from mirror.render import limits
 from mirror.render.draft import Draft
 from mirror.render.markers import hidden, mark
-from mirror.render.number_format import displayed, general
-from mirror.render.prose import listed
+from mirror.render.number_format import displayed, displayed_text, general
+from mirror.render.prose import listed, styled
 from mirror.render.tables import column_letters, sheet_table
 
 # Excel shows the dates among these in the reader's own locale, so no spelling is the displayed one.
@@ -29,16 +32,48 @@ _PRINT_FIELDS = {"&&": "&", "&P": "[page]", "&N": "[pages]", "&D": "[date]", "&T
 _PRINT_FIELDS |= {"&A": "[sheet]", "&L": " ", "&C": " ", "&R": " "}
 
 
-def cell_text(value: str | float, code: str, *, unseen: bool, from_1904: bool) -> str:
+class Font(NamedTuple):
+    ink: Hashable = None  # None where it is automatic or not known
+    tiny: bool = False
+    struck: bool = False
+    raised: bool = False
+
+
+class Style(NamedTuple):
+    code: str = "General"
+    font: Font = Font()
+    paper: Hashable = None  # spelt like `Font.ink`
+
+
+Runs = list[tuple[str, Font | None]]  # text in several fonts; None is the cell's own
+
+
+def cell_text(value: str | float | Runs, style: Style, *, folded: bool, from_1904: bool) -> str:
+    """`folded` says that its row or column is hidden."""
+    if isinstance(value, list):
+        folded = folded or style.code == ";;;"
+        return "".join(_in_font(text, font or style.font, style.paper, folded) for text, font in value).strip()
     if isinstance(value, bool):
         text = str(value).upper()
     elif isinstance(value, str):
-        text, unseen = value.strip(), unseen or code == ";;;"
+        text, folded = displayed_text(value.strip(), style.code), folded or style.code == ";;;"
     else:
-        text = displayed(value, code, from_1904=from_1904)
+        text = displayed(value, style.code, from_1904=from_1904)
         if not text and value:
-            text, unseen = general(value), True
-    return hidden(text) if text and unseen else text
+            text, folded = general(value), True
+    return _in_font(text, style.font, style.paper, folded, is_whole=True)
+
+
+def _in_font(text: str, font: Font, paper: Hashable, folded: bool, *, is_whole: bool = False) -> str:
+    unseen = folded or font.tiny or (font.ink is not None and font.ink == paper)
+    return styled(text, unseen=unseen, struck=font.struck, raised=font.raised and not is_whole)
+
+
+def runs_of(text: str, starts: Sequence[tuple[int, Font]]) -> Runs:
+    """The binary formats give the position at which each font starts."""
+    edges = [0, *(at for at, _ in starts), len(text)]
+    fonts = [None, *(font for _, font in starts)]
+    return [(text[start:end], font) for (start, end), font in zip(pairwise(edges), fonts, strict=True)]
 
 
 def print_line(coded: str) -> str:
@@ -65,7 +100,19 @@ class Cells:
             self.room -= 1
             self.rows.setdefault(row, {})[column] = text
 
+    def _mark_covered(self) -> None:
+        """A merged range shows its first cell only, but the others can keep their values."""
+        numbers = sorted(self.rows) if self.merges else []
+        for top, bottom, left, right in self.merges:
+            for number in numbers[bisect_left(numbers, top) : bisect_right(numbers, bottom)]:
+                row = self.rows[number]
+                for column in range(left + (number == top), right + 1) if right - left < len(row) else list(row):
+                    is_covered = left <= column <= right and (number, column) != (top, left)
+                    if is_covered and column in row and not row[column].startswith(mark("hidden")):
+                        row[column] = hidden(row[column])
+
     def add_to(self, draft: Draft, lists: dict[str, Iterable[str]]) -> None:
+        self._mark_covered()
         draft.add(sheet_table(self.rows))
         if self.cut_at:
             draft.add(mark(f"rows from {self.cut_at} on not read"))

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
+from collections.abc import Iterator
 from itertools import islice
 
 from mirror.render import limits
@@ -26,7 +27,7 @@ def draft(data: bytes) -> Draft:
     rows: dict[int, dict[int, str]] = {}
     cells = 0
     try:
-        for number, row in enumerate(csv.reader(io.StringIO(values, newline=""), delimiter=separator, strict=True), 1):
+        for number, row in enumerate(_rows(values, separator, strict=True), 1):
             cells += len(row)
             if cells > limits.CELLS:
                 result.lacks(f"Rows from {number} on are past the limit of {limits.CELLS:,} cells.")
@@ -42,7 +43,14 @@ def draft(data: bytes) -> Draft:
     return result
 
 
+def _rows(text: str, separator: str, *, strict: bool) -> Iterator[list[str]]:
+    # A space after the separator must not make a quoted value fall apart.
+    return csv.reader(
+        io.StringIO(text, newline=""), delimiter=separator, strict=strict, skipinitialspace=separator != " "
+    )
+
+
 def _regular_rows(sample: str, separator: str) -> int:
     """How many rows split into the same number of fields. `csv.Sniffer` fails on a title above the header."""
-    rows = islice(csv.reader(io.StringIO(sample, newline=""), delimiter=separator), 200)
+    rows = islice(_rows(sample, separator, strict=False), 200)
     return max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)

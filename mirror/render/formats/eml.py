@@ -1,13 +1,15 @@
 """Internet mail and web archives (MIME), with their attachments."""
 
+import base64
 import email
 import email.policy
 import mimetypes
+from contextlib import suppress
 from email.errors import CloseBoundaryNotFoundDefect, InvalidBase64LengthDefect
 from email.message import EmailMessage
 from typing import Any
 
-from mirror.render import embedded, mail
+from mirror.render import embedded, mail, registry
 from mirror.render.draft import Draft, Refused
 from mirror.render.formats import html
 from mirror.render.formats.text import decode
@@ -36,10 +38,12 @@ def _add_part(result: Draft, part: Any) -> None:
         result.add(mark("signed, not verified"))
     elif kind == "multipart/alternative" and part.is_multipart():
         _add_alternatives(result, part.get_payload())
-    elif kind == "message/rfc822":
-        result.add(mark(f"attachment {name or 'mail'}"))
-        _add_message(result, part.get_payload(0))
-        result.add(mark("/attachment"))
+    elif kind in ("message/rfc822", "message/global"):
+        _add_attached_mail(result, name or "mail", part)
+    elif part.get_content_maintype() == "message" and part.is_multipart():  # a bounce or a receipt, all in its fields
+        for each in part.get_payload():
+            mail.add_headers(result, {name: ", ".join(map(str, each.get_all(name))) for name in each})
+            _add_part(result, each)
     elif part.is_multipart():
         for each in part.get_payload():
             _add_part(result, each)
@@ -47,8 +51,12 @@ def _add_part(result: Draft, part: Any) -> None:
         embedded.add_picture(result, part.get_payload(decode=True))
     elif name or part.get_content_maintype() not in ("text", "multipart"):
         extension = None if "." in name else (_TYPES.guess_extension(kind) or ".bin")[1:]
-        is_declared = kind == "text/plain" and part.get_content_charset()
-        data = _text(result, part).encode() if is_declared else part.get_payload(decode=True)
+        data = part.get_payload(decode=True)
+        # Mail programs call any file text/plain, so the name and the bytes must agree before it is recoded.
+        format = registry.by_content(data) or registry.by_extension(extension or name.rpartition(".")[2].lower())
+        if format and format.name in ("text", "csv", "html") and part.get_content_charset():
+            with suppress(Refused):  # `add_file` marks it
+                data = _text(result, part).encode()
         embedded.add_file(result, name or "without a name", data, extension)
     elif kind == "text/html":
         html.add(result, _text(result, part))
@@ -56,6 +64,19 @@ def _add_part(result: Draft, part: Any) -> None:
         result.add(_text(result, part))
     if any(isinstance(each, CloseBoundaryNotFoundDefect | InvalidBase64LengthDefect) for each in part.defects):
         result.lacks("The file is cut short, so parts may be missing.")
+
+
+def _add_attached_mail(result: Draft, name: str, part: Any) -> None:
+    inner = part.get_payload(0)
+    if part.get("Content-Transfer-Encoding", "").strip().lower() == "base64" and not inner.keys():
+        embedded.add_file(result, name, base64.b64decode(f"{inner.get_payload()}=="), "eml")
+        return
+    result.add(mark(f"attachment {name}"))
+    try:
+        _add_message(result, inner)
+    except Refused as error:
+        embedded.add_refusal(result, error)
+    result.add(mark("/attachment"))
 
 
 def _add_alternatives(result: Draft, parts: list[Any]) -> None:

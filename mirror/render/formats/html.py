@@ -101,7 +101,7 @@ class _Page:
             or _UNSEEN.search(style) is not None
             or (values.get("overflow") == "hidden" and re.search(r";(max-)?(height|width):0(px)?;", style) is not None),
             struck=look.struck or tag in ("s", "strike", "del") or "line-through" in style,
-            raised=tag == "sup",
+            raised=look.raised or tag == "sup" or values.get("vertical-align") == "super",
             verbatim=look.verbatim or tag in ("pre", "textarea"),
         )
 
@@ -132,13 +132,13 @@ class _Page:
             chosen = element.findall(".//option[@selected]") or element.findall(".//option")[:1]
             return ", ".join(self._content(option, look) for option in chosen)
         if tag == "input" and get("type", "").lower() in ("checkbox", "radio"):
-            return "☐ " if get("checked") is None else "☒ "
+            return styled("☐ " if get("checked") is None else "☒ ", unseen=look.unseen)
         if tag == "input" and get("type", "").lower() not in ("hidden", "password"):
             return styled(f" {get('value', '')} ", unseen=look.unseen)
         if tag == "img":
             if inline := re.match(r"data:image/(?!svg)[\w.+-]+;base64,", get("src", "")):
                 self.pictures.append(get("src", "")[inline.end() :])
-            return get("alt", "").strip() and mark(f"alt text: {get('alt')}")
+            return get("alt", "").strip() and styled(mark(f"alt text: {get('alt')}"), unseen=look.unseen)
         text = self._content(element, look)
         if tag == "br":
             return f"\n{text}"
@@ -155,13 +155,14 @@ class _Page:
         return f"\n\n{text}\n\n"
 
     def _list(self, element: Element, look: _Look) -> str:
-        lines, number = [_tidy(self._loose(element.text, look))], _whole(element.get("start"), 1)
+        first, step = (1, 1) if element.get("reversed") is None else (len(element.findall("li")), -1)
+        lines, number = [_tidy(self._loose(element.text, look))], _whole(element.get("start"), first)
         for item in element:
             text, label = _tidy(self._element(item, look)).replace("\n\n", "\n"), _KEPT_SPACE * 2
             if item.tag == "li":
                 number = _whole(item.get("value"), number)
                 label = f"{numeral(number, element.get('type', '1')[:1])}. " if element.tag == "ol" else "- "
-                number += 1
+                number += step
             lines += text and label + text.replace("\n", "\n" + _KEPT_SPACE * 2), _tidy(self._loose(item.tail, look))
         return "\n".join(filter(None, lines))
 

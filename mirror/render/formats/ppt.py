@@ -8,7 +8,7 @@ from mirror.render import embedded, limits
 from mirror.render.draft import Draft, Refused
 from mirror.render.legacy import ENCRYPTED, Storage, inflated, pictures
 from mirror.render.markers import mark
-from mirror.render.prose import enclosed, listed
+from mirror.render.prose import TINY, enclosed, listed, styled
 from mirror.render.tables import grid
 
 _SLIDE, _NOTES, _SLIDE_ENTRY, _SHOW, _SLIDE_LIST, _FOOTERS, _OBJECT = 1007, 1009, 1011, 1017, 4080, 4057, 4113
@@ -23,6 +23,17 @@ _OUTLINE_REFERENCE, _TEXT_START, _WIDE_TEXT, _TEXT, _STRING, _TAG_DATA, _COMMENT
 )
 _GROUP, _SHAPE, _OPTIONS, _TEXT_BOX, _PLACE_IN_GROUP, _MORE_OPTIONS = 0xF003, 0xF004, 0xF00B, 0xF00D, 0xF00F, 0xF122
 _OBJECT_ENTRY, _WORD_ART, _IS_TABLE = 4035, 0xC0, 0x39F
+_TEXT_STYLES, _TAB_STOPS, _SIZE, _BASELINE = 4001, 0x100000, 0x20000, 0x80000
+# Mask bits and bytes.
+_PARAGRAPH_FIELDS = [(0xF, 2), (0x20, 4), *((1 << bit, 2) for bit in (4, 6, 7, 8, 10, 11, 12, 13, 14, 15))]
+_FIELDS_AFTER_TABS = (0x10000, 0xE0000, 0x200000)
+_CHARACTER_FIELDS = [
+    (0xFFFF, 2),
+    *((1 << bit, 2) for bit in (16, 21, 22, 23)),
+    (_SIZE, 2),
+    (0x40000, 4),
+    (_BASELINE, 2),
+]
 _ENCRYPTED_USER = b"\xdf\xc4\xd1\xf3"
 
 
@@ -116,6 +127,8 @@ def _entries(listing: _Record) -> list[tuple[_Record, list[str]]]:
             entries[-1][1].append("")
         elif each.kind in (_TEXT, _WIDE_TEXT):
             entries[-1][1][-1] = each.text
+        elif each.kind == _TEXT_STYLES:
+            entries[-1][1][-1] = _styled(entries[-1][1][-1], each)
     return entries
 
 
@@ -143,12 +156,35 @@ def _shapes(parent: _Record, outline: list[str]) -> Iterator[str]:
 
 
 def _text(shape: _Record, outline: list[str]) -> str:
-    texts = [
-        "".join(outline[each.number() :][:1]) if each.kind == _OUTLINE_REFERENCE else each.text
-        for box in shape.find(_TEXT_BOX)
-        for each in box.find(_OUTLINE_REFERENCE, _TEXT, _WIDE_TEXT)
-    ]
+    texts: list[str] = []
+    for box in shape.find(_TEXT_BOX):
+        for each in box.find(_OUTLINE_REFERENCE, _TEXT, _WIDE_TEXT, _TEXT_STYLES):
+            if each.kind == _TEXT_STYLES:
+                texts[-1:] = [_styled(text, each) for text in texts[-1:]]
+            else:
+                texts.append("".join(outline[each.number() :][:1]) if each.kind == _OUTLINE_REFERENCE else each.text)
     return "\n".join(texts) or _options(shape).get(_WORD_ART, b"").decode("utf-16-le", "replace").rstrip("\0")
+
+
+def _styled(text: str, styles: _Record) -> str:
+    """The runs of paragraphs come first, then those of characters. Each has a mask of the fields that follow."""
+    units, at, covered = text.encode("utf-16-le"), 0, 0
+    while covered <= len(units) // 2 and at < len(styles.body):
+        covered, mask = covered + styles.number(at), styles.number(at + 6)
+        at += 10 + sum(size for bits, size in _PARAGRAPH_FIELDS if mask & bits)
+        at += 2 + 4 * (styles.number(at) & 0xFFFF) if mask & _TAB_STOPS else 0
+        at += sum(2 for bits in _FIELDS_AFTER_TABS if mask & bits)
+    parts, start = [], 0
+    while start < len(units) and at < len(styles.body):
+        end, mask = start + 2 * styles.number(at), styles.number(at + 4)
+        at, fields = at + 8, {}
+        for bits, size in _CHARACTER_FIELDS:
+            if mask & bits:
+                fields[bits], at = int.from_bytes(styles.body[at : at + size], "little", signed=True), at + size
+        run = units[start:end].decode("utf-16-le", "replace")
+        parts.append(styled(run, unseen=0 < fields.get(_SIZE, 0) < TINY, raised=fields.get(_BASELINE, 0) > 0))
+        start = end
+    return "".join(parts) + units[start:].decode("utf-16-le", "replace")
 
 
 def _options(shape: _Record) -> dict[int, bytes]:

@@ -13,7 +13,7 @@ from mirror.render.legacy import ENCRYPTED, Storage, pictures
 from mirror.render.markers import mark
 from mirror.render.prose import TINY
 from mirror.render.registry import COMPOUND_FILE
-from mirror.render.sheets import ERRORS, NUMBER_FORMATS, Cells, address, cell_text, print_line
+from mirror.render.sheets import ERRORS, NUMBER_FORMATS, Cells, Font, Style, address, cell_text, print_line, runs_of
 
 _BEGIN, _END, _CONTINUE, _SHEET = 0x809, 0x0A, 0x3C, 0x85
 _HEADER, _FOOTER, _TEXT_BOX, _CHART_TEXT, _PICTURES = 0x14, 0x15, 0x1B6, 0x100D, 0xEB
@@ -67,20 +67,27 @@ def draft(data: bytes) -> Draft:
     return result
 
 
-def _style(book: Any, style: Any) -> tuple[str, bool]:
+def _style(book: Any, style: Any) -> Style:
     known = book.format_map.get(style.format_key)
     own = known.format_str if known else None
     is_built_in = (
         own is None or own == xlrd.formatting.std_format_strings.get(style.format_key) or style.format_key == 14
     )
-    font, fill = book.font_list[style.font_index], style.background
+    fill = style.background
     paper = book.colour_map.get(fill.pattern_colour_index) if fill.fill_pattern else _WHITE
-    ink = book.colour_map.get(font.colour_index)
     code = NUMBER_FORMATS.get(style.format_key, "General") if is_built_in else str(own)
-    return code, font.height < 20 * TINY or (ink is not None and ink == paper)
+    return Style(code, _font(book, style.font_index), paper)
 
 
-def _cells(sheet: Any, styles: list[tuple[str, bool]], room: int) -> Cells:
+def _font(book: Any, index: int) -> Font:
+    if index >= len(book.font_list):
+        return Font()
+    font = book.font_list[index]
+    ink = book.colour_map.get(font.colour_index)
+    return Font(ink, font.height < 20 * TINY, bool(font.struck_out), font.escapement == 1)
+
+
+def _cells(sheet: Any, styles: list[Style], room: int) -> Cells:
     cells = Cells(room, merges=[(top + 1, bottom, left + 1, right) for top, bottom, left, right in sheet.merged_cells])
     hidden_rows = {row for row, look in sheet.rowinfo_map.items() if look.hidden}
     hidden_columns = {column for column, look in sheet.colinfo_map.items() if look.hidden or not look.width}
@@ -88,11 +95,13 @@ def _cells(sheet: Any, styles: list[tuple[str, bool]], room: int) -> Cells:
         for column, cell in enumerate(sheet.row(row)):
             if cell.value == "":
                 continue
-            value = ERRORS.get(cell.value, "#ERROR") if cell.ctype == xlrd.XL_CELL_ERROR else cell.value
+            value: Any = ERRORS.get(cell.value, "#ERROR") if cell.ctype == xlrd.XL_CELL_ERROR else cell.value
             value = bool(value) if cell.ctype == xlrd.XL_CELL_BOOLEAN else value
-            code, unseen = styles[cell.xf_index] if cell.xf_index < len(styles) else ("General", False)
-            unseen = unseen or row in hidden_rows or column in hidden_columns
-            cells.put(row + 1, column + 1, cell_text(value, code, unseen=unseen, from_1904=sheet.book.datemode == 1))
+            if starts := sheet.rich_text_runlist_map.get((row, column)):
+                value = runs_of(cell.value, [(at, _font(sheet.book, index)) for at, index in starts])
+            style = styles[cell.xf_index] if cell.xf_index < len(styles) else Style()
+            folded = row in hidden_rows or column in hidden_columns
+            cells.put(row + 1, column + 1, cell_text(value, style, folded=folded, from_1904=sheet.book.datemode == 1))
     return cells
 
 

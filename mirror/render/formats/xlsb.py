@@ -8,8 +8,19 @@ from mirror.render.draft import Draft
 from mirror.render.formats.xlsx.extras import add_drawn, threaded_comments
 from mirror.render.markers import mark
 from mirror.render.office import Package
-from mirror.render.prose import TINY, WHITE, blends
-from mirror.render.sheets import ERRORS, NUMBER_FORMATS, Cells, address, cell_text, print_line
+from mirror.render.prose import TINY, WHITE
+from mirror.render.sheets import (
+    ERRORS,
+    NUMBER_FORMATS,
+    Cells,
+    Font,
+    Runs,
+    Style,
+    address,
+    cell_text,
+    print_line,
+    runs_of,
+)
 
 _ROW, _SHARED_STRING, _FONT, _FORMAT, _FILL, _STYLE, _COLUMNS = 0, 19, 43, 44, 45, 47, 60
 _PROPERTIES, _SHEET, _MERGE, _PRINT_LINES, _LINK, _CELL_STYLES, _COMMENT, _COMMENT_TEXT = (
@@ -24,8 +35,8 @@ def draft(data: bytes) -> Draft:
     book = list(_records(package, [main]))
     from_1904 = any(kind == _PROPERTIES and body[0] & 1 for kind, body in book)
     shared = _records(package, package.related(main, "sharedStrings"))
-    strings = [next(_strings(body, 1)) for kind, body in shared if kind == _SHARED_STRING]
-    styles = _styles(package, main)
+    styles, fonts = _styles(package, main)
+    strings = [_rich_string(body, fonts) for kind, body in shared if kind == _SHARED_STRING]
     for entry in (body for kind, body in book if kind == _SHEET):
         id, name, *_ = _strings(entry, 8)
         part = package.relations(main)[id][1]
@@ -38,10 +49,10 @@ def draft(data: bytes) -> Draft:
                 row, row_is_hidden = _number(body) + 1, bool(body[11] & 0x10)
             elif 2 <= kind <= 11 or kind == _RICH_CELL:
                 column = _number(body)
-                code, unseen = styles.get(_number(body, 4) & 0xFFFFFF, ("General", False))
-                unseen = unseen or row_is_hidden or column in hidden_columns
-                value = _value(kind, body, strings)
-                cells.put(row, column + 1, cell_text(value, code, unseen=unseen, from_1904=from_1904))
+                style = styles.get(_number(body, 4) & 0xFFFFFF) or Style()
+                folded = row_is_hidden or column in hidden_columns
+                value = _rich_string(body[8:], fonts) if kind == _RICH_CELL else _value(kind, body, strings)
+                cells.put(row, column + 1, cell_text(value, style, folded=folded, from_1904=from_1904))
             elif 13 <= kind <= 18:
                 result.lacks("Some cells are in a short form that Excel does not write; open and save the workbook.")
             elif kind == _COLUMNS and body[16] & 1:
@@ -94,7 +105,15 @@ def _strings(body: bytes, at: int) -> Iterator[str]:
         at += 4 + size
 
 
-def _value(kind: int, body: bytes, strings: list[str]) -> str | float:
+def _rich_string(body: bytes, fonts: list[Font]) -> str | Runs:
+    text, at = next(_strings(body, 1)), 5 + 2 * _number(body, 1)
+    if not body[0] & 1:
+        return text
+    starts = struct.iter_unpack("<HH", body[at + 4 : at + 4 + 4 * _number(body, at)])
+    return runs_of(text, [(start, fonts[font]) for start, font in starts if font < len(fonts)])
+
+
+def _value(kind: int, body: bytes, strings: list[str | Runs]) -> str | float | Runs:
     if kind == 2:  # 30 bits of an integer or of a double, perhaps in hundredths
         (packed,) = struct.unpack_from("<i", body, 8)
         number: float = packed >> 2 if packed & 2 else struct.unpack("<d", struct.pack("<4xi", packed & ~3))[0]
@@ -105,25 +124,26 @@ def _value(kind: int, body: bytes, strings: list[str]) -> str | float:
         return bool(body[8])
     if kind in (5, 9):
         return float(struct.unpack_from("<d", body, 8)[0])
-    return strings[_number(body, 8)] if kind == 7 else next(_strings(body, 9 if kind == _RICH_CELL else 8))
+    return strings[_number(body, 8)] if kind == 7 else next(_strings(body, 8))
 
 
-def _styles(package: Package, main: str) -> dict[int, tuple[str, bool]]:
-    codes, fonts, fills, styles, for_cells = dict(NUMBER_FORMATS), [], [], dict[int, tuple[str, bool]](), False
+def _styles(package: Package, main: str) -> tuple[dict[int, Style], list[Font]]:
+    codes, fonts, fills, styles, for_cells = dict(NUMBER_FORMATS), [], [], dict[int, Style](), False
     for kind, body in _records(package, package.related(main, "styles")):
         if kind == _FORMAT:
             codes[_number(body) & 0xFFFF] = next(_strings(body, 2))
         elif kind == _FONT:
-            fonts.append((_number(body) & 0xFFFF, body[16:19].hex() if body[12] > 1 else None))
+            height, flags, _, script = struct.unpack_from("<4H", body)
+            ink = body[16:19].hex().upper() if body[12] > 1 else None
+            fonts.append(Font(ink, height < 20 * TINY, bool(flags & 8), script == 1))
         elif kind == _FILL:
-            fills.append({0: WHITE, 1: body[8:11].hex()}.get(_number(body)))
+            fills.append({0: WHITE, 1: body[8:11].hex().upper()}.get(_number(body)))
         elif kind == _CELL_STYLES:
             for_cells = True
         elif kind == _STYLE and for_cells:
             code, font, fill = struct.unpack_from("<3H", body, 2)
-            height, ink = fonts[font]
-            styles[len(styles)] = codes.get(code, "General"), height < 20 * TINY or blends(ink, fills[fill])
-    return styles
+            styles[len(styles)] = Style(codes.get(code, "General"), fonts[font], fills[fill])
+    return styles, fonts
 
 
 def _comments(package: Package, part: str) -> Iterator[str]:

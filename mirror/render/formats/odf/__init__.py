@@ -26,10 +26,15 @@ def draft(data: bytes) -> Draft:
             reader.flush()
     else:
         for number, page in enumerate(body.iterfind("{*}page"), 1):
+            if number > limits.PAGES:
+                result.lacks(f"Pages past the limit of {limits.PAGES:,} are not read.")
+                break
             result.add(mark(f"{'slide' if local(body) == 'presentation' else 'page'} {number}"))
-            text = "\n\n".join(filter(None, reader.blocks(page, None)))
-            result.add(styled(text, unseen=reader.look(page).get("visibility") == "hidden"))
+            is_hidden = reader.look(page).get("visibility") == "hidden"
+            result.add(mark("hidden") if is_hidden else "")
+            result.add("\n\n".join(filter(None, reader.blocks(page, None))))
             reader.flush()
+            result.add(mark("/hidden") if is_hidden else "")
     for kind in ("header", "footer"):
         parts = roots[0].iterfind("{*}master-styles/{*}master-page/*")
         shown = (each for each in parts if local(each).startswith(kind) and attribute(each, "display") != "false")
@@ -45,7 +50,7 @@ def _add_sheet(reader: Reader, sheet: Element, room: int) -> int:
     cells, comments, drawn, hidden_columns, column = Cells(room), [], [], set[int](), 1
     for each in sheet.iter("{*}table-column"):
         start, column = column, column + repeats(each, "columns")
-        hidden_columns.update(range(start, min(column, 16385)) if attribute(each, "visibility") == "collapse" else ())
+        hidden_columns.update(range(start, min(column, 16385)) if _is_folded(each) else ())
     number = 1
     for row in rows_of(sheet):
         texts, column = {}, 1
@@ -58,7 +63,7 @@ def _add_sheet(reader: Reader, sheet: Element, room: int) -> int:
                     elif local(each) not in ("p", "h"):
                         drawn.append(reader.text([each], None))
                 text = _displayed(reader, cell)
-                is_folded = attribute(row, "visibility") == "collapse" or local(cell) == "covered-table-cell"
+                is_folded = _is_folded(row) or local(cell) == "covered-table-cell"
                 for at in range(column, min(column + count, 16385)) if text else ():
                     texts[at] = styled(text, unseen=is_folded or at in hidden_columns)
                 down, across = (int(attribute(cell, f"number-{each}-spanned") or 1) - 1 for each in ("rows", "columns"))
@@ -79,6 +84,10 @@ def _add_sheet(reader: Reader, sheet: Element, room: int) -> int:
     reader.flush()
     reader.draft.add(mark("/hidden") if is_hidden else "")
     return cells.room
+
+
+def _is_folded(line: Element) -> bool:
+    return attribute(line, "visibility") in ("collapse", "filter")
 
 
 def _displayed(reader: Reader, cell: Element) -> str:

@@ -12,6 +12,7 @@ from mirror.render.tables import grid, merged
 
 Look = dict[str, str]
 _SKIPPED = {"tracked-changes", "forms", "binary-data", "table-of-content-source", "ruby-text", "annotation-end"}
+_SLIDE_FIELDS = {"page-number", "page-count", "page-name", "date", "time"}
 _CHARACTERS = {"tab": "\t", "line-break": "\n"}
 
 
@@ -27,6 +28,17 @@ def rows_of(table: Element) -> Iterator[Element]:
             yield from rows_of(each)
 
 
+def _form_value(control: Element) -> str:
+    kind, label = local(control), attribute(control, "label")
+    if kind in ("checkbox", "radio"):
+        is_on = attribute(control, "current-state") == "checked" or attribute(control, "current-selected") == "true"
+        return f"{'☒' if is_on else '☐'} {label}".strip()
+    if kind == "listbox":
+        return ", ".join(attribute(each, "label") for each in control if attribute(each, "current-selected") == "true")
+    paragraphs = "\n".join("".join(map(str, each.itertext())) for each in control.iterfind("{*}p"))
+    return "" if kind == "password" else attribute(control, "current-value") or paragraphs or label
+
+
 class Reader:
     def __init__(self, package: Package, roots: list[Element], draft: Draft) -> None:
         self.draft = draft
@@ -34,6 +46,8 @@ class Reader:
         self._package = package
         self._styles = {attribute(each, "name"): each for root in roots for each in root.iter("{*}style")}
         self._lists = {attribute(each, "name"): each for root in roots for each in root.iter("{*}list-style")}
+        forms = (form for root in roots for form in root.iter("{*}form"))
+        self._controls = {attribute(each, "id"): each for form in forms for each in form}
         self._outline = next(roots[0].iter("{*}outline-style"), None)
         self._counts: dict[Element | None, list[int]] = defaultdict(list)
         self._looks: dict[str, Look] = {}
@@ -82,6 +96,8 @@ class Reader:
                 yield grid([self._cells(row, paper) for row in rows_of(each)], nested=nested)
             elif name == "frame":
                 yield self._frame(each, nested)
+            elif name == "control" and (control := self._controls.get(attribute(each, "control"))) is not None:
+                yield _form_value(control)
             elif name == "notes":
                 yield enclosed("notes", self.text(each, None))
             elif name == "annotation":
@@ -168,6 +184,8 @@ class Reader:
                 text += " " * min(int(attribute(each, "c") or 1), 200)
             elif name in _CHARACTERS:
                 text += _CHARACTERS[name]
+            elif name in _SLIDE_FIELDS and re.fullmatch(r"<[^<>]*>", each.text or ""):
+                pass  # the editor's prompt, such as <number>, which no slide shows
             elif name == "note":
                 text += self._note(attribute(each, "note-class"), self.text(each.iterfind("{*}note-body"), paper))
             elif name == "annotation":

@@ -5,20 +5,25 @@ from typing import Any
 
 import pymupdf
 
+from mirror.render.formats.pdf.strikes import Strikes
 from mirror.render.prose import in_private_codes
 
 _FLAGS = 0  # ligatures are spelt out, unknown glyphs become U+FFFD, and text off the page is kept
+_SURROGATE = re.compile("[\ud800-\udfff]")  # "rawdict" gives these where "dict" gives U+FFFD
 _ALEF_LAM = re.compile("[آأإا]ل")
 
 
-def lines_of(page: Any) -> list[dict[str, Any]]:
+def lines_of(page: Any, strikes: Strikes) -> list[dict[str, Any]]:
     lines = _lines(page, "dict")
     spans = [span for line in lines for span in line["spans"] if not span["text"].isascii()]
-    if any(_ALEF_LAM.search(span["text"]) for span in spans):
+    is_crossed = any(strikes.through(line, span) for line in lines for span in line["spans"] if span["text"].strip())
+    if is_crossed or any(_ALEF_LAM.search(span["text"]) for span in spans):
         lines = _lines(page, "rawdict")
+        for line in lines if is_crossed else ():
+            line["spans"] = list(strikes.split(line))
         spans = [span for line in lines for span in line["spans"]]
         for span in spans:
-            span["text"] = _with_ligatures_in_order(span["chars"])
+            span["text"] = _SURROGATE.sub("\ufffd", _with_ligatures_in_order(span["chars"]))
     for span in spans:
         if font := re.fullmatch(r"(wingdings|symbol)(?:-regular|mt)?", span["font"].lower()):
             span["text"] = in_private_codes(span["text"], font[1])

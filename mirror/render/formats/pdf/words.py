@@ -13,8 +13,10 @@ from PIL import Image
 
 from mirror.render.formats.pdf.artwork import Artwork
 from mirror.render.formats.pdf.glyphs import lines_of
+from mirror.render.formats.pdf.strikes import Strikes
 from mirror.render.layout.boxes import Box
 from mirror.render.markers import hidden
+from mirror.render.prose import styled
 
 _TINY = 2.0  # points
 _PAINTED = 16 | 32  # filled or stroked
@@ -72,7 +74,7 @@ def _quarter(line: dict[str, Any]) -> int | None:
 
 
 def words_of(page: Any, artwork: Artwork) -> Words:
-    lines = lines_of(page)
+    lines = lines_of(page, Strikes(artwork.rules))
     directions: Counter[int | None] = Counter()
     for line in lines:
         directions[_quarter(line)] += sum(len(span["text"]) for span in line["spans"])
@@ -106,7 +108,7 @@ def _joined(spans: list[dict[str, Any]]) -> str:
     for span in spans:
         if span["flags"] & 1 and text[-1:].isdigit() and re.match(r"[-−]?\d", span["text"]):
             text += "^"
-        text += span["text"]
+        text += styled(span["text"], struck=True) if span.get("struck") else span["text"]
     return text
 
 

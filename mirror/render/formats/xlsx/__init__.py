@@ -1,40 +1,61 @@
 """Excel workbooks: a table for each sheet, followed by what lies on and around its cells."""
 
 import io
+from typing import IO
 
-from openpyxl.reader.excel import ExcelReader
-from openpyxl.styles.stylesheet import apply_stylesheet
+from openpyxl.xml.constants import REL_NS, SHEET_MAIN_NS
 
 from mirror.render import limits
-from mirror.render.draft import Draft
+from mirror.render.draft import Draft, Refused
 from mirror.render.formats.xlsx import extras
-from mirror.render.formats.xlsx.cells import Sheet, Styles
+from mirror.render.formats.xlsx.cells import Book, Sheet
+from mirror.render.formats.xlsx.styles import shared_strings, styles_of
 from mirror.render.markers import mark
 from mirror.render.office import Package
 
+_STRICT = "http://purl.oclc.org/ooxml/"
+_TRANSITIONAL = {f"{_STRICT}spreadsheetml/main": SHEET_MAIN_NS, f"{_STRICT}officeDocument/relationships": REL_NS}
+
 
 def draft(data: bytes) -> Draft:
-    package = Package(data)
     # Not `load_workbook`: its read-only sheets keep merges, hidden rows and headers back, and its others are slow.
-    reader = ExcelReader(io.BytesIO(data), read_only=True, keep_links=False)
-    reader.read_manifest()
-    reader.read_strings()
-    reader.read_workbook()
-    apply_stylesheet(reader.archive, reader.wb)
-    styles = Styles(reader.wb)
+    package = Package(data)
+    main = package.main_part()
+    root = package.xml(main)
+    entries = root.findall("{*}sheets/{*}sheet")
+    if not entries:
+        raise Refused("The file is corrupt: it has no sheets; save it again.")
+    book = Book(from_1904=any(each.get("date1904") in ("1", "true") for each in root.iterfind("{*}workbookPr")))
+    for part in package.related(main, "styles"):
+        book.styles = styles_of(package.xml(part))
+    for part in package.related(main, "sharedStrings"):
+        with package.open(part) as source:
+            book.strings = list(shared_strings(source))
     result, room = Draft(), limits.CELLS
-    for entry, relation in reader.parser.find_sheets():
-        result.add(mark(f"sheet {entry.name}"))
-        is_hidden = entry.state != "visible"
+    for entry in entries:
+        result.add(mark(f"sheet {entry.get('name')}"))
+        if (part := package.target(main, entry)) not in package:
+            result.add(mark("sheet not read"))
+            result.lacks("Some sheets are missing from the file; they are marked.")
+            continue
+        is_hidden = entry.get("state", "visible") != "visible"
         if is_hidden:
             result.add(mark("hidden"))
-        with package.archive.open(relation.target) as source:
-            sheet = Sheet(source, reader.shared_strings, styles, room)
+        with _transitional(package, part) if _STRICT in root.tag else package.open(part) as source:
+            sheet = Sheet(source, book, room)
         room = sheet.cells.room
-        sheet.cells.add_to(result, extras.lists(package, relation.target, sheet))
+        sheet.cells.add_to(result, extras.lists(package, part, sheet))
         if sheet.uncalculated:
             result.lacks("Some formulas have no saved result and are shown as written; open and save the workbook.")
-        extras.add_drawn(package, relation.target, result)
+        extras.add_drawn(package, part, result)
         if is_hidden:
             result.add(mark("/hidden"))
     return result
+
+
+def _transitional(package: Package, part: str) -> IO[bytes]:
+    """A sheet saved as Strict Open XML, in the namespaces that openpyxl knows."""
+    data = package.read(part)
+    for strict, usual in _TRANSITIONAL.items():
+        data = data.replace(strict.encode(), usual.encode())
+    return io.BytesIO(data)

@@ -1,48 +1,36 @@
 """One sheet's cells, as displayed."""
 
+from dataclasses import dataclass, field
 from datetime import date, time
 from typing import IO, Any
 
-from openpyxl.utils.datetime import MAC_EPOCH
 from openpyxl.utils.escape import unescape
-from openpyxl.worksheet._reader import FORMULA_TAG, VALUE_TAG, WorkSheetParser
+from openpyxl.worksheet._reader import FORMULA_TAG, INLINE_STRING, VALUE_TAG, WorkSheetParser
 
-from mirror.render.sheets import NUMBER_FORMATS, Cells, cell_text
-
-_FIRST_CUSTOM_FORMAT = 164
-_WHITES = {("rgb", "FFFFFF"), ("theme", 0), ("indexed", 1), ("indexed", 9)}
+from mirror.render.formats.xlsx.styles import string_of
+from mirror.render.sheets import Cells, Runs, Style, cell_text
 
 
-class Styles:
-    def __init__(self, workbook: Any) -> None:
-        self.from_1904 = workbook.epoch == MAC_EPOCH
-        codes = {**NUMBER_FORMATS, **dict(enumerate(workbook._number_formats, _FIRST_CUSTOM_FORMAT))}
-        fonts, fills = dict(enumerate(workbook._fonts)), dict(enumerate(workbook._fills))
-        self.by_id = {
-            index: (codes.get(style.numFmtId, "General"), _is_unseen(fonts.get(style.fontId), fills.get(style.fillId)))
-            for index, style in enumerate(workbook._cell_styles)
-        }
+@dataclass
+class Book:
+    """What all sheets share."""
 
-
-def _shade(colour: Any) -> tuple[Any, ...] | None:
-    if colour is None:
-        return None
-    key = colour.type, (colour.value[-6:].upper() if colour.type == "rgb" else colour.value)
-    return ("white",) if key in _WHITES and colour.tint >= 0 else (*key, colour.tint)
-
-
-def _is_unseen(font: Any, fill: Any) -> bool:
-    if font is None:
-        return False
-    pattern = getattr(fill, "patternType", "gradient")
-    paper = ("white",) if pattern is None else _shade(fill.fgColor) if pattern == "solid" else ("mixed",)
-    return bool(font.sz and font.sz < 2) or (font.color is not None and _shade(font.color) == paper)
+    from_1904: bool
+    styles: dict[int, Style] = field(default_factory=dict)
+    strings: list[str | Runs] = field(default_factory=list)
 
 
 class _Parser(WorkSheetParser):  # type: ignore[misc]
     def parse_cell(self, element: Any) -> Any:
+        inline = element.find(INLINE_STRING) if element.get("t") == "inlineStr" else None
+        if inline is not None:
+            element.remove(inline)  # or openpyxl would judge its fonts, and then drop them
         cell: Any = super().parse_cell(element)
-        if cell["value"] is None and (formula := element.find(FORMULA_TAG)) is not None:
+        if inline is not None:
+            cell["value"] = string_of(inline)
+        elif element.get("t") == "str" and cell["value"]:
+            cell["value"] = unescape(cell["value"])
+        elif cell["value"] is None and (formula := element.find(FORMULA_TAG)) is not None:
             is_empty_text = element.get("t") == "str" and element.find(VALUE_TAG) is not None
             if not is_empty_text:
                 cell["value"], cell["data_type"] = f"={formula.text or '(shared formula)'}", "f"
@@ -50,11 +38,11 @@ class _Parser(WorkSheetParser):  # type: ignore[misc]
 
 
 class Sheet:
-    def __init__(self, source: IO[bytes], strings: Any, styles: Styles, room: int) -> None:
+    def __init__(self, source: IO[bytes], book: Book, room: int) -> None:
         self.cells = Cells(room)
         self.uncalculated = False
-        self.parsed: Any = _Parser(source, strings, data_only=True)
-        self._styles = styles
+        self.parsed: Any = _Parser(source, book.strings, data_only=True)
+        self._book = book
         hidden_columns: set[int] | None = None
         for number, cells in self.parsed.parse():
             if hidden_columns is None:
@@ -80,13 +68,13 @@ class Sheet:
 
     def _text(self, cell: dict[str, Any], is_hidden: bool) -> str:
         value = cell["value"]
-        code, is_unseen = self._styles.by_id.get(cell["style_id"], ("General", False))
+        style = self._book.styles.get(cell["style_id"]) or Style()
         if isinstance(value, date | time):
             value = value.isoformat().replace("T", " ").removesuffix(" 00:00:00")
-        elif not isinstance(value, int | float):
-            value = unescape(str(value)) if "_x" in str(value) else str(value)
+        elif not isinstance(value, int | float | list):
+            value = str(value)
             self.uncalculated |= cell["data_type"] == "f"
-        return cell_text(value, code, unseen=is_hidden or is_unseen, from_1904=self._styles.from_1904)
+        return cell_text(value, style, folded=is_hidden, from_1904=self._book.from_1904)
 
 
 def _is_folded(look: dict[str, str], size: str) -> bool:
