@@ -67,6 +67,9 @@ def _section(tokens: list[str]) -> _Section:
         else:
             pairs.append(("", token))
     codes = tuple(code for code, _ in pairs)
+    letters = [code for code in codes if _is_time_code(code)]
+    if "0" in codes and ("", ":") not in pairs and all(len(code) == 1 for code in letters):
+        codes = tuple("" if code in letters else code for code in codes)  # 0.00 USD has no seconds and days
     return _Section(codes, tuple(text for _, text in pairs), condition, any(map(_is_time_code, codes)))
 
 

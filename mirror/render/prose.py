@@ -36,6 +36,15 @@ def in_private_codes(text: str, font: str) -> str:
     return text.translate({0xF000 + code: sign for code, sign in _SYMBOLS.get(font.lower(), {}).items()})
 
 
+def field_text(code: str) -> str:
+    """What a Word field shows that its stored result lacks: a link's address, or a sign such as ≤."""
+    if link := re.match(r'\s*HYPERLINK\s+"([^"]+)"', code):
+        return mark(f"link {link[1]}")
+    if symbol := re.match(r'\s*SYMBOL\s+(\d{1,5})\b(?:.*?\\f\s*"([^"]+)")?', code, re.IGNORECASE):
+        return in_font(chr(int(symbol[1])), symbol[2] or "")
+    return ""
+
+
 def styled(text: str, *, unseen: bool = False, struck: bool = False, raised: bool = False) -> str:
     """Only the styles that change what a text says are kept."""
     if not text.strip():

@@ -117,6 +117,23 @@ def test_ppt(render):
     assert slide == ["⟦slide 2⟧", "⟦hidden⟧", "Title 1", "10³ old", "⟦notes⟧", "Note 1", "⟦/notes⟧", "⟦/hidden⟧"]
 
 
+@pytest.mark.parametrize(
+    ("content", "text"),
+    [
+        (r'<r><instrText>SYMBOL 177 \f "Symbol"</instrText></r><r><t>5</t></r>', "±5"),
+        (r"""<fldSimple instr='SYMBOL 179 \f "Symbol"'/><r><t>5</t></r>""", "≥5"),
+        ("<oMath><m><mPr/><mr><e><t>1</t></e><e><t>2</t></e></mr><mr><e><t>3</t></e></mr></m></oMath>", "1, 2; 3"),
+        ("<oMathPara><oMath><t>a=1</t></oMath><oMath><t>2b=3</t></oMath></oMathPara>", "a=1\n2b=3"),
+    ],
+)
+def test_docx_signs_and_formulas(render, content, text):
+    parts = {
+        "_rels/.rels": '<r><Relationship Type="a/officeDocument" Target="word/document.xml"/></r>',
+        "word/document.xml": f"<document><body><p>{content}</p></body></document>",
+    }
+    assert render(zipped(parts), "docx").body.strip() == text
+
+
 def open_document(body):
     return zipped({"content.xml": f'<d xmlns:draw="urn:drawing:1.0"><body>{body}</body></d>'})
 
@@ -151,6 +168,7 @@ def test_odt_form_values(render):
     [
         (r"{\rtf1 250{\super 1)} and 40{\super 1,2}}", "rtf", "250¹) and 40¹,²"),
         ('10<sup><span>3</span></sup> 10<b style="vertical-align: super">4</b>', "html", "10³ 10⁴"),
+        (r'{\rtf1 a {\field{\*\fldinst SYMBOL 163 \\f "Symbol" \\s 12}{\fldrslt}} 5}', "rtf", "a ≤ 5"),
         ("<ol reversed><li>a<li>b</ol>", "html", "2. a\n1. b"),
         ('<p hidden><img alt="approve"></p>', "html", "⟦hidden⟧⟦alt text: approve⟧⟦/hidden⟧"),
         ('1, "x, y", 3', "csv", "| row | A | B | C |\n|---|---|---|---|\n| row 1 | 1 | x, y | 3 |"),

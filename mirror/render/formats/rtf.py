@@ -9,7 +9,7 @@ from mirror.render import embedded
 from mirror.render.draft import Draft, Refused
 from mirror.render.flow import Flow
 from mirror.render.markers import mark
-from mirror.render.prose import TINY, WHITE, blends, enclosed, heading, in_font, listed, styled
+from mirror.render.prose import TINY, WHITE, blends, enclosed, field_text, heading, in_font, listed, styled
 
 _TOKEN = re.compile(rb"\\([a-zA-Z]{1,32})(-?\d{1,10})? ?|((?:\\'[0-9a-fA-F]{2}|\\[\\{}]|[^\\{}])++)|\\?(.)", re.DOTALL)
 _ESCAPE = re.compile(rb"\\'(..)|\\(.)|[\r\n\0]")
@@ -221,8 +221,8 @@ class _Reader:
             outer.write(self._field(group.raw.decode("latin-1")))
 
     def _field(self, code: str) -> str:
-        if link := re.match(r'\s*HYPERLINK\s+"([^"]+)"', code):
-            return mark(f"link {link[1]}")
+        if text := field_text(code):
+            return text
         chosen, default = self._settings.pop("form ffres", 25), self._settings.pop("form ffdefres", 0)
         chosen = default if chosen == 25 else chosen  # 25 means that nobody has changed it
         if "FORMCHECKBOX" in code:

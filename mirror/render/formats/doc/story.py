@@ -6,7 +6,7 @@ from collections import defaultdict
 from mirror.render.flow import Flow
 from mirror.render.formats.doc.file import Properties, WordFile
 from mirror.render.markers import mark
-from mirror.render.prose import TINY, heading, in_font, numeral, styled
+from mirror.render.prose import TINY, field_text, heading, in_font, numeral, styled
 
 _DELETED, _STRUCK, _HIDDEN, _SIZE, _RAISED, _SYMBOL = 0x0800, 0x0837, 0x083C, 0x4A43, 0x2A48, 0x6A09
 _PALETTE_COLOUR, _COLOUR, _HIGHLIGHT, _SHADINGS = 0x2A42, 0x6870, 0x2A0C, {0x442D, 0xC64D, 0x4866, 0xCA71}
@@ -38,8 +38,8 @@ def blocks(file: WordFile, first: int, last: int) -> list[str]:
             elif text in (_FIELD_RESULT, _FIELD_END) and fields:
                 code = fields.pop() or ""
                 fields += [None] if text == _FIELD_RESULT else []
-                if (link := re.match(r'\s*HYPERLINK\s+"([^"]+)"', code)) and not _is_on(look, _DELETED):
-                    flow.write(mark(f"link {link[1]}"))
+                if (shown := field_text(code)) and not _is_on(look, _DELETED):
+                    flow.write(shown)
                 elif "FORMCHECKBOX" in code or "FORMDROPDOWN" in code:
                     flow.write(mark("choice not read"))
             elif text == "\x07":

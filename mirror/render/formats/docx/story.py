@@ -1,6 +1,5 @@
 """One part of a Word document, such as the body or a header. An element that is not known is searched for text."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -10,12 +9,13 @@ from mirror.render.drawingml import graphic
 from mirror.render.formats.docx.styles import Look, Styles, look_of, paper_under, value
 from mirror.render.markers import mark
 from mirror.render.office import Element, Package, attribute, children, local
-from mirror.render.prose import TINY, blends, enclosed, heading, in_font, linked, styled
+from mirror.render.prose import TINY, blends, enclosed, field_text, heading, in_font, linked, styled
 from mirror.render.tables import grid, merged
 
 _SKIPPED = {"del", "moveFrom", "pPr", "rPr", "sdtPr", "sdtEndPr", "tblPr", "tblGrid", "trPr", "tcPr", "sectPr", "rt"}
 _CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 _REFERENCES = {"footnoteReference": "footnote", "endnoteReference": "endnote", "commentReference": "comment"}
+_FORMULA_LISTS = {"mr": ", ", "m": "; ", "eqArr": "; ", "oMathPara": "\n"}  # or their digits would run together
 _FORMULA_PARTS = {"num": "({})/", "den": "({})", "sup": "^({})", "sub": "_({})", "rad": "√({})", "deg": "{};"}
 
 
@@ -102,8 +102,11 @@ class Story:
             elif name == "hyperlink":
                 text += linked(self._inline(element, look, paper), self.package.target(self.part, element))
             elif name == "instrText":
-                if address := re.match(r'\s*HYPERLINK\s+"([^"]+)"', element.text or ""):
-                    text += mark(f"link {address[1]}")
+                text += field_text(element.text or "")
+            elif name == "fldSimple":
+                text += field_text(attribute(element, "instr")) + self._inline(element, look, paper)
+            elif name in _FORMULA_LISTS:
+                text += self._formula_list(element, look, paper)
             elif name == "ffData":
                 text += _form_value(element)
             elif name in ("drawing", "pict", "object"):
@@ -116,6 +119,10 @@ class Story:
             elif inner := self._inline(element, look, paper):
                 text += _FORMULA_PARTS.get(name, "{}").format(inner)
         return text
+
+    def _formula_list(self, parent: Element, look: Look, paper: str | None) -> str:
+        parts = ((self._formula_list if local(it) == "mr" else self._inline)(it, look, paper) for it in parent)
+        return _FORMULA_LISTS[local(parent)].join(filter(None, parts))
 
     def _run(self, run: Element, look: Look, paper: str | None) -> str:
         if own := look_of(run.find("{*}rPr")):
