@@ -5,11 +5,12 @@ import sqlite3
 import threading
 import time
 from collections import Counter
+from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 
 from mirror.config import Config, SourceConfig
-from mirror.errors import MirrorError, StoreError
+from mirror.errors import MirrorError, SourceError, StoreError
 from mirror.index import Indexer
 from mirror.render import Renderer
 from mirror.retry import Pacer
@@ -25,7 +26,7 @@ from mirror.sync.fetcher import Fetcher
 from mirror.sync.items import find_item, format_of
 from mirror.sync.queue import Queue
 from mirror.sync.rebuild import rebuild_if_out_of_step
-from mirror.sync.rules import digest
+from mirror.sync.rules import Rules, digest
 from mirror.sync.state import State, delete_state
 from mirror.sync.tree import UNPLACED
 
@@ -112,13 +113,21 @@ class SourceSync:
             fetcher = Fetcher(self._open, config, self._renderer, session, store.repo, self._state_path, blocks)
             cleanup.callback(fetcher.close)
             began = time.time()
-            while True:
-                started, throttled = time.time(), self._pacer.throttled
-                result = Cycle(config, store, state, self._open, blocks, fetcher, stop, progress).run()
+
+            def cycle(source: Callable[[], Source]) -> CycleResult:
+                result = Cycle(config, store, state, source, blocks, fetcher, stop, progress).run()
                 outcome.commits += [result.commit] if result.commit else []
                 outcome.counts += result.counts
-                outcome.error = result.listing.error
                 store.log_commits()
+                return result
+
+            # A cycle with no listing only narrows. Readers whom the config has dropped must not wait for a slow source.
+            if (applied := state.get("rules")) and applied[0] != Rules(config).digest:
+                cycle(_unasked)
+            while True:
+                started, throttled = time.time(), self._pacer.throttled
+                result = cycle(self._open)
+                outcome.error = result.listing.error
                 self._indexer.start()
                 outcome.status.throttled += self._pacer.throttled - throttled
                 _update_status(outcome.status, state, config.id, result, started)
@@ -172,6 +181,10 @@ class SourceSync:
         if self._source is not None:
             self._source.close()
             self._source = None
+
+
+def _unasked() -> Source:
+    raise SourceError("The source has not been asked yet.")
 
 
 def _update_status(status: SourceStatus, state: State, source_id: str, result: CycleResult, started: float) -> None:

@@ -378,3 +378,18 @@ def test_what_lies_too_deep_is_kept_higher_up_under_its_own_acl(store, mirror, n
     [path] = mirror.find("ann", "words")
     assert mirror.call("ann", "read", path=path).status == "ok"
     assert len(mirror.find("bob", "words")) == 2
+
+
+def test_narrower_readers_do_not_wait_for_the_listing(make_mirror, store):
+    store.put("a.txt", "plum")
+    mirror = make_mirror(store.config(readers=["user:ann", "user:bob"]))
+    mirror.sync()
+    mirror.configure(readers=["user:ann", "user:cid"])
+    seen = []
+
+    def who_reads():
+        return [user for user in ("ann", "bob", "cid") if mirror.find(user, "plum")]
+
+    store.before_listing = lambda: seen.append(who_reads())
+    mirror.sync()
+    assert (seen, who_reads()) == ([["ann"]], ["ann", "cid"])
