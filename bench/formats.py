@@ -5,6 +5,7 @@ python -m bench.formats [CORPUS]; the folder holds the documents and `expect.jso
 
 import json
 import os
+import resource
 import statistics
 import subprocess
 import sys
@@ -29,7 +30,7 @@ def normal(text: str) -> str:
 
 def accuracy(corpus: Path, expected: dict[str, Any]) -> list[bool]:
     from mirror.config.render import RenderSettings, TranscribeSettings
-    from mirror.render import Renderer
+    from mirror.render import Renderer, usage
 
     missing, invented, silent = [], [], []
     with tempfile.TemporaryDirectory() as data, closing(Renderer(RenderSettings(), Path(data))) as renderer:
@@ -41,6 +42,12 @@ def accuracy(corpus: Path, expected: dict[str, Any]) -> list[bool]:
             invented += [f"{name}: {text}" for text in it.get("absent", ()) if normal(text) in body]
             if it["needs"] == "unreadable" and (result.status != "unreadable" or "encrypted" not in str(result.reason)):
                 silent.append(name)
+        pictures = usage(Path(data), "bench")["pages"]
+    workers = resource.getrusage(resource.RUSAGE_CHILDREN)  # so far they are the only children
+    seconds = workers.ru_utime + workers.ru_stime
+    detail = f"{seconds:.0f} s for {pictures} pictures and the conversion of {len(expected)} files"
+    report("workers' CPU time for each picture read by local OCR", seconds / pictures, unit="s", detail=detail)
+    report("a worker's peak memory", workers.ru_maxrss / 1024, unit="MB")
     total = sum(len(it["contains"]) for it in expected.values())
     found = total - len(missing)
     return [
@@ -113,7 +120,7 @@ def main(arguments: list[str]) -> bool:
         sys.exit(f"{corpus} has no expect.json. Name the corpus folder: python -m bench.formats FOLDER")
     expected = json.loads((corpus / "expect.json").read_text("utf-8"))
     plain = [str(corpus / name) for name, it in expected.items() if it["needs"] in ("text", "office")]
-    return all([speed(plain), *accuracy(corpus, expected)])
+    return all([*accuracy(corpus, expected), speed(plain)])
 
 
 if __name__ == "__main__":

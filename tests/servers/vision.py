@@ -30,7 +30,10 @@ class VisionServer(ThreadingHTTPServer):
             choice = {"message": {"role": "assistant", "content": text}, "finish_reason": self.ending or "stop"}
             return 200, {"choices": [choice], "usage": {"prompt_tokens": 100, "completion_tokens": 7}}
         return 200, {
-            "id": "msg_1", "type": "message", "role": "assistant", "model": "m",
+            "id": "msg_1",
+            "type": "message",
+            "role": "assistant",
+            "model": "m",
             "content": [{"type": "thinking", "thinking": "Hm", "signature": ""}, {"type": "text", "text": text}],
             "stop_reason": self.ending or "end_turn",
             "usage": {"input_tokens": 100, "output_tokens": 7},
