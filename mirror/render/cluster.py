@@ -26,6 +26,7 @@ _ANSWER_SECONDS = 60  # a scheduler that is busy with large files answers late
 _POLL_SECONDS = 1
 _RECONNECT_SECONDS = 10
 _MOST_SLOTS = 256  # each document under way has a thread on this machine
+_MESSAGES_KEPT = "distributed.admin.low-level-log-length"  # by default 1,000 for each connection, files included
 
 
 class Cluster(Executor):
@@ -96,10 +97,9 @@ class Cluster(Executor):
         if self._trouble:
             raise Transient(self._trouble)
         limits = self._settings.max_seconds, self._settings.max_memory_mb
+        arguments = cluster_task.Request(request), cluster_task.fingerprint(), *limits
         try:
-            remote = self._client.submit(
-                cluster_task.render, request, cluster_task.fingerprint(), *limits, pure=False, workers=worker
-            )
+            remote = self._client.submit(cluster_task.render, *arguments, pure=False, workers=worker)
             self._tasks.add(task := asyncio.ensure_future(remote))
             try:
                 await asyncio.wait([task])
@@ -148,6 +148,10 @@ class Cluster(Executor):
         if self._trouble:
             return [Finding(False, self._trouble)]
         threads = self._threads
+        try:
+            keeps_files = await asyncio.wait_for(_keeps_files(self._client), _ANSWER_SECONDS)
+        except OSError as error:
+            return [Finding(False, f"The scheduler does not answer ({_cause(error)}); see its log.")]
         tries = [asyncio.wait_for(self._remotely(request, each), self._settings.max_seconds) for each in threads]
         results = await asyncio.gather(*tries, return_exceptions=True)
         failures = [
@@ -155,6 +159,9 @@ class Cluster(Executor):
             for worker, result in zip(threads, results, strict=True)
             if isinstance(result, BaseException)
         ]
+        if keeps_files:
+            advice = "start it with DASK_DISTRIBUTED__ADMIN__LOW_LEVEL_LOG_LENGTH=0 in its environment"
+            failures.append(Finding(False, f"The scheduler keeps up to 1 GB of files for each worker; {advice}."))
         line = "encrypted" if self._settings.cluster_tls else "NOT encrypted"
         works = f"Dask workers: {len(threads)}, with {sum(threads.values())} threads in all. Traffic is {line}."
         return failures or [Finding(True, works)]
@@ -182,6 +189,7 @@ def _connection(settings: RenderSettings) -> Any:
     logging.getLogger("distributed").handlers = [logging.NullHandler()]
     logging.getLogger("distributed").propagate = False
     dask.config.set({"distributed.admin.large-graph-warning-threshold": f"{settings.max_file_mb + 1} MiB"})
+    dask.config.set({_MESSAGES_KEPT: 0})
     security = None
     if tls := settings.cluster_tls:
         files = {"tls_ca_file": tls.ca, "tls_client_cert": tls.cert, "tls_client_key": tls.key}
@@ -189,6 +197,12 @@ def _connection(settings: RenderSettings) -> Any:
     return Client(
         settings.cluster, asynchronous=True, set_as_default=False, timeout=_CONNECT_SECONDS, security=security
     )
+
+
+async def _keeps_files(client: Any) -> bool:
+    import dask
+
+    return bool(await client.run_on_scheduler(dask.config.get, _MESSAGES_KEPT) != 0)
 
 
 def _cause(error: BaseException) -> str:

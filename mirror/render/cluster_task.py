@@ -4,12 +4,22 @@ import hashlib
 import pickle
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, SupportsIndex
 
 from mirror.errors import Transient
 from mirror.render.pool import CappedPool
 
 _MOST_PROCESSES = 1024  # never reached: Dask runs one task for each of the worker's threads
+
+
+class Request:
+    """A pickled call. It travels beside the task's pickle, because Dask logs a pickle that it cannot load."""
+
+    def __init__(self, data: bytes | memoryview) -> None:
+        self.data = bytes(data)
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
+        return Request, (pickle.PickleBuffer(self.data),)
 
 
 @cache
@@ -19,10 +29,10 @@ def fingerprint() -> str:
     return hashlib.sha256(b"\0".join(file.read_bytes() for file in files)).hexdigest()
 
 
-def render(request: bytes, expected: str, seconds: int, megabytes: int) -> tuple[Any, Exception | None]:
+def render(request: Request, expected: str, seconds: int, megabytes: int) -> tuple[Any, Exception | None]:
     """Never raises, because Dask logs the arguments of a task that does, and they are the document."""
     try:
-        return _pool(seconds, megabytes).submit(_call, request, expected).result(), None
+        return _pool(seconds, megabytes).submit(_call, request.data, expected).result(), None
     except Exception as error:  # noqa: BLE001 - the mirror raises it
         return None, error
 

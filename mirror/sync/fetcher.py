@@ -133,6 +133,7 @@ class Fetcher:
                 ):
                     return Fetched(item, Text(refusal))
             data, job.last_heard = bytes(received), None
+            del received  # the file may wait long for a worker
             sha256 = hashlib.sha256(data).hexdigest()
             if self._blocks.has("content", sha256):
                 return Fetched(item, None)

@@ -1,3 +1,4 @@
+import gc
 import io
 import shutil
 import subprocess
@@ -7,11 +8,12 @@ from concurrent.futures import ThreadPoolExecutor
 import openpyxl
 import pymupdf
 import pytest
+from distributed.batched import BatchedSend
 
 from mirror.config import load_config
 from mirror.errors import UsageError
 from mirror.render.pixels import picture_of
-from tests.support.cluster import DaskCluster, eventually
+from tests.support.cluster import KEPT_MESSAGES, DaskCluster, eventually
 from tests.support.mirror import PROJECT
 
 
@@ -19,8 +21,8 @@ from tests.support.mirror import PROJECT
 def start_cluster(tmp_path):
     started = []
 
-    def start(*options):
-        started.append(DaskCluster(tmp_path / f"cluster{len(started)}", *options))
+    def start(*options, **environment):
+        started.append(DaskCluster(tmp_path / f"cluster{len(started)}", *options, **environment))
         return started[-1]
 
     yield start
@@ -133,6 +135,37 @@ def test_a_worker_with_other_code_renders_nothing(cluster, make_mirror, store, t
     assert "another version" in problem
     assert not finding.ok and "worker at tcp://127.0.0.1:" in finding.text
     assert mirror.find("ann", "Lot 0 is released") == ["docs/0.pdf.md"]
+
+
+@pytest.mark.parametrize("lacking", ["scheduler", "worker"])
+def test_a_machine_without_the_program_logs_no_document(start_cluster, make_mirror, store, tmp_path, lacking):
+    (tmp_path / "bare" / "mirror").mkdir(parents=True)
+    (tmp_path / "bare" / "mirror" / "__init__.py").write_text("import knowledge_mirror_is_missing")
+    bare = {lacking: {"PYTHONPATH": str(tmp_path / "bare")}}
+    cluster = start_cluster(**bare.get("scheduler", {}))
+    cluster.add_worker(**bare.get("worker", {}))
+    store.put("pay.html", "<p>The salary list</p>", format="html")
+    mirror = make_mirror(store.config(), render={"cluster": cluster.address})
+    [problem] = mirror.attempt().status.problems
+    assert "rendered on this machine" in problem
+    assert mirror.find("ann", "salary") == ["docs/pay.html.md"]
+    assert "knowledge_mirror_is_missing" in cluster.log()
+    assert "salary" not in cluster.log()
+
+
+def test_check_names_a_scheduler_that_keeps_files(start_cluster, make_mirror, store):
+    cluster = start_cluster(**{KEPT_MESSAGES: "1000"})
+    cluster.add_worker()
+    [finding] = make_mirror(store.config(), render={"cluster": cluster.address}).renderer.check_cluster()
+    assert not finding.ok and f"{KEPT_MESSAGES}=0" in finding.text
+
+
+def test_the_mirror_keeps_no_file_that_it_sent(cluster, make_mirror, store):
+    cluster.add_worker()
+    put_pdfs(store, 2)
+    make_mirror(store.config(), render={"cluster": cluster.address}).sync()
+    streams = [each for each in gc.get_objects() if type(each) is BatchedSend]
+    assert streams and not any(stream.recent_message_log for stream in streams)
 
 
 def test_the_limits_hold_on_a_worker(cluster, make_mirror, store):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import psutil
 
+KEPT_MESSAGES = "DASK_DISTRIBUTED__ADMIN__LOW_LEVEL_LOG_LENGTH"
 _LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
 
@@ -23,11 +24,12 @@ def eventually(probe, seconds=90):
 class DaskCluster:
     """Its processes have a folder of their own, and none of the caller's environment."""
 
-    def __init__(self, folder, *options):
+    def __init__(self, folder, *options, **environment):
         folder.mkdir()
         self._folder, self._options, self._processes = folder, options, []
         self._log = folder / "log"
-        self.scheduler = self._start("scheduler", "--port", "0", "--scheduler-file", "scheduler.json")
+        environment = {KEPT_MESSAGES: "0", **environment}
+        self.scheduler = self._start("scheduler", "--port", "0", "--scheduler-file", "scheduler.json", **environment)
         eventually(lambda: "Scheduler at:" in self.log() and (folder / "scheduler.json").exists())
         self.address = json.loads(eventually((folder / "scheduler.json").read_text))["address"]
 
