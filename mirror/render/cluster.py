@@ -43,6 +43,7 @@ class Cluster(Executor):
         self._client: Any = None
         self._threads: dict[str, int] = {}  # by worker
         self._trouble: str | None = None
+        self._logged = ""  # the cause that the log has for this outage
         self._tried = asyncio.Event()
         self._tasks: set[asyncio.Future[Any]] = set()  # at the cluster
 
@@ -87,7 +88,8 @@ class Cluster(Executor):
             value: T = await self._remotely(request)
             return value
         except Transient as error:
-            if self._fallback[1] != str(error):
+            if self._logged != str(error):
+                self._logged = str(error)
                 log.warning("Rendering on this machine. %s", error)
             self._fallback = time.time(), str(error)
         return await asyncio.wrap_future(self._local.submit(call))
@@ -137,6 +139,8 @@ class Cluster(Executor):
             await asyncio.sleep(_RECONNECT_SECONDS)
 
     def _report(self, trouble: str | None) -> None:
+        if self._trouble and not trouble:
+            self._logged = ""
         self._trouble = trouble
         self._tried.set()
         if trouble:

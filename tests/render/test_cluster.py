@@ -109,6 +109,19 @@ def test_what_a_lost_cluster_held_is_rendered_here(cluster, make_mirror, store, 
     assert not mirror.attempt().status.needs_attention
 
 
+def test_each_outage_is_logged(cluster, make_mirror, store, caplog):
+    mirror = make_mirror(store.config(), render={"cluster": cluster.address})
+    put_pdfs(store, 2)
+    mirror.attempt()
+    worker = cluster.add_worker()
+    eventually(lambda: mirror.renderer.cluster_slots)
+    worker.kill()
+    eventually(lambda: not mirror.renderer.cluster_slots)
+    store.put("later.pdf", pdf("Lot 9"), format="pdf")
+    mirror.attempt()
+    assert caplog.text.count("The cluster has no workers") == 2
+
+
 def test_the_commands_name_a_cluster_that_is_gone(cluster, make_mirror, tmp_path):
     cluster.close()
     (share := tmp_path / "share").mkdir()
