@@ -1,7 +1,9 @@
-"""The manual's links lead somewhere, and its commands exist."""
+"""The manual's links lead somewhere, its commands exist, and its adapter works."""
 
+import json
 import re
 import shlex
+import tomllib
 
 import click
 import pytest
@@ -36,3 +38,25 @@ def test_every_command_line_names_a_real_command_and_real_options():
         assert command is not None, line
         options = {name for parameter in command.params for name in parameter.opts}
         assert {word for word in words if word.startswith("--")} <= options, line
+
+
+def test_the_example_adapter_works_as_printed(make_mirror, tmp_path, monkeypatch):
+    blocks = dict(re.findall(r"```(\w+)\n(.*?)```", (PROJECT / "docs/adapters.md").read_text(), re.DOTALL))
+    [(group, entries)] = tomllib.loads(blocks["toml"])["project"]["entry-points"].items()
+    (installed := tmp_path / "site" / "notes-1.dist-info").mkdir(parents=True)
+    (installed / "METADATA").write_text("Name: notes\nVersion: 1\n")
+    (installed / "entry_points.txt").write_text(f"[{group}]\nnotes = {entries['notes']}\n")
+    (installed.parent / "notes.py").write_text(blocks["python"])
+    note = {"id": "1", "title": "Pumps", "revision": "1", "text": "Lot 4471", "readers": ["ann"]}
+    (file := tmp_path / "notes.json").write_text(json.dumps([note]))
+    monkeypatch.syspath_prepend(installed.parent)
+    mirror = make_mirror({"id": "notes", "type": "notes", "file": str(file)}, transcribe={"engine": "none"})
+
+    def run(*arguments):
+        return mirror.cli(*arguments, env={"PYTHONPATH": str(installed.parent)})
+
+    for command in ("check", "sync"):
+        result = run(command)
+        assert result.returncode == 0, result.stdout + result.stderr
+    assert run("grep", "-l", "4471", "--as", "ann").stdout.startswith("notes/Pumps.md\n")
+    assert run("grep", "-l", "4471", "--as", "bob").stdout.startswith("No matches")
