@@ -39,7 +39,7 @@ def check(site: Site, settings: ConfluenceSettings, source_id: str, pool: Execut
             scans.append(scan)
     if not scans:
         return
-    yield Finding(True, f"The pages and permissions of {len(scans)} spaces can be read.")
+    yield Finding(True, f"Spaces whose pages and permissions can be read: {len(scans)}.")
 
     people = People(site, settings, source_id, pool)
     members = list(people.read(subject for scan in scans for subject in scan.subjects))

@@ -54,7 +54,9 @@ def _print(sources: list[dict[str, Any]], commit: str | None, problem: str | Non
     rows = [["SOURCE", "STATE", "SYNCED", "PERMISSIONS READ", *map(str.upper, _COUNTS), "TRANSCRIBED"]]
     for source in sources:
         spent = ", ".join(
-            f"{count:,} {unit.replace('_', ' ')}" for unit, count in source["transcribed"].items() if count
+            f"{count:,} {unit.replace('_', ' ').removesuffix('s' if count == 1 else '')}"
+            for unit, count in source["transcribed"].items()
+            if count
         )
         ages = (_age(source["last_success"]), _age(source["permissions_as_of"]))
         rows.append([source["id"], source["state"], *ages, *(f"{source[key]:,}" for key in _COUNTS), spent or "-"])

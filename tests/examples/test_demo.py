@@ -50,6 +50,11 @@ def screen(work):
     return screen_of(make_run(work))
 
 
+def test_status_counts_the_one_scanned_page(screen, work):
+    command = [Path(sys.executable).with_name("mirror"), "-c", work / "example/mirror.yaml", "status"]
+    assert " 1 page\n" in subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+
 def test_two_people_get_different_answers(screen):
     omar, ines = (set(output.splitlines()) for output in outputs(screen, "mirror grep 4471"))
     assert omar < ines

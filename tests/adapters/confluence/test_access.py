@@ -203,6 +203,7 @@ def test_check_compares_with_confluence_and_prints_each_disagreement(cloud):
     cloud.mirror.configure(check_sample=50)
     findings = cloud.check()
     assert all(finding.ok for finding in findings) and "8 of 8" in findings[-1].text
+    assert "Spaces whose pages and permissions can be read: 1." in [finding.text for finding in findings]
     with cloud.server.intercept("permission/check", lambda: cloud.site.restrict(plan, users=["bob"])):
         failed = {finding.text for finding in cloud.check() if not finding.ok}
     assert failed == {
