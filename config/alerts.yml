@@ -31,6 +31,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Source {{ $labels.source }} fails, is stale or has a problem. `mirror status` says which.
+      - alert: MirrorUpkeepFailed
+        expr: mirror_upkeep_failed == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The last {{ $labels.task }} failed. The log has the cause.
       - alert: MirrorBacklogStuck
         expr: mirror_pending_documents > 0 and delta(mirror_pending_documents[1h]) >= 0
         for: 6h

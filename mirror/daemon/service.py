@@ -87,6 +87,7 @@ class Service:
             if self._app:
                 self._app.reload(config)
         except Exception as error:
+            self._report("reload", failed=True)
             unforeseen = not isinstance(error, MirrorError)
             log.error("The config was not reloaded, and the old one stays in force: %s", error, exc_info=unforeseen)
             systemd.notify("STATUS=The last reload failed; the old config is in force.")
@@ -101,6 +102,7 @@ class Service:
         _join(ended)
         self._start_sources()
         self._schedule_checkpoints()
+        self._report("reload", failed=False)
         log.info("The config was reloaded.")
         systemd.notify("STATUS=")
 
@@ -114,10 +116,18 @@ class Service:
 
     def _checkpoint(self) -> None:
         try:
-            if path := write_checkpoint(self._config, self._store):
-                log.info("Wrote the checkpoint %s.", path)
+            path = write_checkpoint(self._config, self._store)
         except (MirrorError, OSError) as error:
+            self._report("checkpoint", failed=True)
             log.error("No checkpoint was written: %s", error)
+            return
+        self._report("checkpoint", failed=False)
+        if path:
+            log.info("Wrote the checkpoint %s.", path)
+
+    def _report(self, task: str, *, failed: bool) -> None:
+        if self._app:
+            self._app.report(task, failed=failed)
 
     def _start_sources(self) -> None:
         """Each runs a first cycle at once."""

@@ -83,6 +83,9 @@ class App:
         self._gate.settings = config.server
         self._gate.tool.replace(tool)
 
+    def report(self, task: str, *, failed: bool) -> None:
+        self._metrics.failed.labels(task).set(failed)
+
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http" and (refusal := await self._admit(scope)):
             await refusal(scope, receive, send)

@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Iterator
 
-from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, generate_latest
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
@@ -51,6 +51,9 @@ class Metrics(Collector):
         )
         self.bad_tokens = Counter("mirror_bad_tokens", "Requests refused for their token.", registry=self._registry)
         self.unlogged = Counter("mirror_log_failures", "Calls refused for want of a record.", registry=self._registry)
+        self.failed = Gauge("mirror_upkeep_failed", "1 if the last try failed.", ["task"], registry=self._registry)
+        for task in ("checkpoint", "reload"):
+            self.failed.labels(task)
 
     def observe(self, op: object, status: str, seconds: float) -> None:
         self._seconds.labels(op if isinstance(op, str) and op in REQUESTS else "unknown", status).observe(seconds)

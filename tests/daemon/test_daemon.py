@@ -105,6 +105,28 @@ def test_neither_a_restart_nor_a_reload_puts_off_the_checkpoint(make_mirror, tmp
     assert (verdict.complaints, verdict.checkpoints) == ([], 2)
 
 
+def test_a_failed_checkpoint_or_reload_shows_in_the_metrics_until_one_succeeds(make_mirror, tmp_path):
+    (tmp_path / "vault").write_text("a file in the folder's way")
+    audit = {"checkpoint_dir": str(tmp_path / "vault")}
+    mirror = make_mirror(share(tmp_path, "files", {"a.txt": "x"}, schedule="1d"), audit=audit, **SERVING)
+    mirror.sync()
+    with Daemon(mirror.command("daemon")) as daemon:
+
+        def failed():
+            return {task for task in ("checkpoint", "reload") if daemon.metrics()["mirror_upkeep_failed", task]}
+
+        daemon.wait_for("No checkpoint was written")
+        assert failed() == {"checkpoint"}
+        mirror.config_path.write_text("sources: 7")
+        daemon.reload()
+        assert failed() == {"checkpoint", "reload"}
+        (tmp_path / "vault").unlink()
+        mirror.save()
+        daemon.reload()
+        daemon.wait_for("Wrote the checkpoint")
+        assert failed() == set()
+
+
 def test_a_reload_applies_a_good_config_and_refuses_a_bad_one(make_mirror, tmp_path):
     kept = share(tmp_path, "kept", {"a.txt": "plum"}, schedule="1d")
     mirror = make_mirror(kept, share(tmp_path, "dropped", {"a.txt": "plum"}), **SERVING)
