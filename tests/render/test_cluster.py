@@ -13,7 +13,8 @@ from distributed.batched import BatchedSend
 from mirror.config import load_config
 from mirror.errors import UsageError
 from mirror.render.pixels import picture_of
-from tests.support.cluster import KEPT_MESSAGES, DaskCluster, eventually
+from tests.daemon.running import eventually
+from tests.support.cluster import KEPT_MESSAGES, DaskCluster
 from tests.support.mirror import PROJECT
 
 
