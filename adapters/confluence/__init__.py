@@ -10,4 +10,4 @@ def _open(settings: ConfluenceSettings, context: Context) -> Source:
     return ConfluenceSource(settings, context)
 
 
-SOURCE_TYPE = SourceType(ConfluenceSettings, _open)
+SOURCE_TYPE = SourceType(ConfluenceSettings, _open, fetch_workers=12)

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from adapters.confluence.client import Refused, Unavailable
 from adapters.confluence.model import Body
@@ -15,6 +16,7 @@ _MOST_HELD = 64 << 20  # characters
 @dataclass
 class _Batch:
     ids: list[str]
+    following: "_Batch | None" = None
     lock: threading.Lock = field(default_factory=threading.Lock)
 
 
@@ -27,9 +29,11 @@ class Bodies:
         self._lock = threading.Lock()
 
     def expect(self, ids: Iterable[str]) -> None:
-        """What will probably be asked for, in that order. Nothing is fetched before it is."""
+        """What will probably be asked for, in that order. Nothing is fetched before the first one is."""
         ids = list(ids)
         batches = [_Batch(ids[at : at + BODIES_PER_REQUEST]) for at in range(0, len(ids), BODIES_PER_REQUEST)]
+        for batch, following in pairwise(batches):
+            batch.following = following
         with self._lock:
             self._batches = {id: batch for batch in batches for id in batch.ids}
             # What was read ahead is kept for as long as the load goes on.
@@ -46,6 +50,13 @@ class Bodies:
             with batch.lock:
                 if batch.ids:
                     self._load(batch)
+            # One thread reads the next batch while the others convert this one.
+            if (ahead := batch.following) and ahead.lock.acquire(blocking=False):
+                try:
+                    if ahead.ids:
+                        self._load(ahead)
+                finally:
+                    ahead.lock.release()
         with self._lock:
             body = self._held.pop(id, None)
         if body is None or body.version != version:
