@@ -1,7 +1,9 @@
 """A million small documents beside a tenth of them: the first sync, memory, and a search for a rare string."""
 
 import argparse
+import os
 import random
+import statistics
 import sys
 import tempfile
 from pathlib import Path
@@ -20,6 +22,7 @@ def first_sync(folder: Path, count: int) -> tuple[float, float]:
     documents.write(folder / "source", count, SIZE)
     (folder / "checkout").mkdir()  # so that `prepare` only writes the config
     prepare(folder, count, 0)
+    os.sync()
     return run_measured(mirror_command(folder, "sync"))
 
 
@@ -48,14 +51,19 @@ def main() -> None:
     parser.add_argument("--documents", type=int, default=1_000_000)
     count = parser.parse_args().documents
     with tempfile.TemporaryDirectory() as name:
-        small, _ = first_sync(Path(name) / "small", count // 10)
+        # The short sync varies by a third from run to run, so it is timed on both sides of the long one.
+        smalls = [first_sync(Path(name) / each, count // 10)[0] for each in ("small", "before")]
         large, memory = first_sync(Path(name) / "large", count)
+        smalls += [first_sync(Path(name) / each, count // 10)[0] for each in ("after", "last")]
+        detail = f"{large:.0f} s, and the mean of {', '.join(f'{each:.1f}' for each in smalls)} s"
         case = f"first sync of {count:,} small documents / of {count // 10:,}"
         met = [
-            report(case, large / small, at_most=12, detail=f"{large:.0f} s and {small:.1f} s"),
+            report(case, large / statistics.mean(smalls), at_most=12, detail=detail),
             report("that sync's own memory, git included", memory, at_most=2000, unit="MB"),
-            *uvloop.run(searching(Path(name), count)),
         ]
+        quiet, _ = run_measured(mirror_command(Path(name) / "large", "sync"))
+        report("quiet sync of that folder / its first", quiet / large, detail=f"{quiet:.0f} s")
+        met += uvloop.run(searching(Path(name), count))
     sys.exit(0 if all(met) else 1)
 
 
