@@ -1,8 +1,11 @@
 """The manual's links lead somewhere, its commands exist, and its adapter works."""
 
 import json
+import os
 import re
 import shlex
+import subprocess
+import sys
 import tomllib
 
 import click
@@ -40,7 +43,7 @@ def test_every_command_line_names_a_real_command_and_real_options():
         assert {word for word in words if word.startswith("--")} <= options, line
 
 
-def test_the_example_adapter_works_as_printed(make_mirror, tmp_path, monkeypatch):
+def test_the_example_adapter_works_as_printed(tmp_path):
     blocks = dict(re.findall(r"```(\w+)\n(.*?)```", (PROJECT / "docs/adapters.md").read_text(), re.DOTALL))
     [(group, entries)] = tomllib.loads(blocks["toml"])["project"]["entry-points"].items()
     (installed := tmp_path / "site" / "notes-1.dist-info").mkdir(parents=True)
@@ -49,11 +52,13 @@ def test_the_example_adapter_works_as_printed(make_mirror, tmp_path, monkeypatch
     (installed.parent / "notes.py").write_text(blocks["python"])
     note = {"id": "1", "title": "Pumps", "revision": "1", "text": "Lot 4471", "readers": ["ann"]}
     (file := tmp_path / "notes.json").write_text(json.dumps([note]))
-    monkeypatch.syspath_prepend(installed.parent)
-    mirror = make_mirror({"id": "notes", "type": "notes", "file": str(file)}, transcribe={"engine": "none"})
+    config = {"sources": [{"id": "notes", "type": "notes", "file": str(file)}], "transcribe": {"engine": "none"}}
+    (tmp_path / "mirror.yaml").write_text(json.dumps(config))
 
     def run(*arguments):
-        return mirror.cli(*arguments, env={"PYTHONPATH": str(installed.parent)})
+        command = [sys.executable, "-m", "mirror.cli", "-c", tmp_path / "mirror.yaml", *arguments]
+        environment = os.environ | {"PYTHONPATH": str(installed.parent)}
+        return subprocess.run(command, env=environment, capture_output=True, text=True)
 
     for command in ("check", "sync"):
         result = run(command)

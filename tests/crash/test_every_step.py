@@ -63,12 +63,13 @@ def clean_tree(make_mirror, mirror):
 @pytest.mark.parametrize("fault", ["kill", "full"])
 def test_a_cycle(changed, faulty, make_mirror, fault):
     mirror, before, after = changed, changed.tree(), clean_tree(make_mirror, changed)
+    narrowed = before | {"files/pay.txt.md.acl": after["files/pay.txt.md.acl"]}  # the new rule has a cycle of its own
     scene, found = Scene(mirror, faulty), []
     for step in numbers(scene.run("sync").steps, *(("write", "mkdir") if fault == "full" else ())):
         run = scene.run("sync", fault=fault, step=step)
         print(run)
         found.append(tree := mirror.tree())
-        assert tree in (before, after) or "Pending: 0" not in mirror.git("log", "-1", "main")
+        assert tree in (before, narrowed, after) or "Pending: 0" not in mirror.git("log", "-1", "main")
         if fault == "full":
             assert run.code in (0, 3) and "Traceback" not in run.output
             assert run.code == 3 or tree == after
@@ -79,7 +80,7 @@ def test_a_cycle(changed, faulty, make_mirror, fault):
         assert mirror.find("bob", "new") == ["files/add.txt.md", "files/edit.txt.md"]
         assert_sound(mirror)
         assert garbage(mirror) == 0
-    assert found.count(before) >= 3 and found.count(after) >= 3
+    assert all(found.count(each) >= 3 for each in (before, narrowed, after))
 
 
 def test_the_first_sync(make_mirror, faulty, tmp_path):
