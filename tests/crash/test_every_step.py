@@ -7,6 +7,7 @@ import signal
 
 import pytest
 
+from mirror.store.writer import blob_id
 from tests.crash.checks import assert_sound, garbage, logged_answers
 from tests.daemon.running import share
 
@@ -63,7 +64,8 @@ def clean_tree(make_mirror, mirror):
 @pytest.mark.parametrize("fault", ["kill", "full"])
 def test_a_cycle(changed, faulty, make_mirror, fault):
     mirror, before, after = changed, changed.tree(), clean_tree(make_mirror, changed)
-    narrowed = before | {"files/pay.txt.md.acl": after["files/pay.txt.md.acl"]}  # the new rule has a cycle of its own
+    # The new rule has a cycle of its own, which only adds its list to the old tag.
+    narrowed = before | {"files/pay.txt.md.acl": blob_id(b'{"all_of": [["everyone"], ["user:ann"]]}\n')}
     scene, found = Scene(mirror, faulty), []
     for step in numbers(scene.run("sync").steps, *(("write", "mkdir") if fault == "full" else ())):
         run = scene.run("sync", fault=fault, step=step)
