@@ -4,8 +4,10 @@ import shutil
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import openpyxl
+import psutil
 import pymupdf
 import pytest
 from distributed.batched import BatchedSend
@@ -60,9 +62,20 @@ def local_tree(make_mirror, store):
     return local.tree()
 
 
-def freeze_midway(worker):
-    """The worker then holds a document that it will never finish."""
-    eventually(worker.children)[0].suspend()
+@pytest.fixture
+def freeze_midway():
+    frozen = []
+
+    def freeze(worker):
+        """The worker then holds a document that it will never finish."""
+        frozen.append(eventually(worker.children)[0])
+        frozen[-1].suspend()
+
+    yield freeze
+    # One that was frozen while it started has not yet asked to end with its parent.
+    for child in frozen:
+        with suppress(psutil.NoSuchProcess):
+            child.kill()
 
 
 def test_the_tree_is_that_of_a_local_run(cluster, make_mirror, store):
@@ -84,7 +97,7 @@ def test_the_tree_is_that_of_a_local_run(cluster, make_mirror, store):
     assert "salary" not in cluster.log()
 
 
-def test_a_worker_killed_midway_loses_nothing(cluster, make_mirror, store, beside):
+def test_a_worker_killed_midway_loses_nothing(cluster, make_mirror, store, beside, freeze_midway):
     doomed, _ = cluster.add_worker(), cluster.add_worker()
     put_pdfs(store, 12)
     mirror = make_mirror(store.config(), render={"cluster": cluster.address})
@@ -97,7 +110,7 @@ def test_a_worker_killed_midway_loses_nothing(cluster, make_mirror, store, besid
 
 
 @pytest.mark.parametrize("lost", ["scheduler", "last worker"])
-def test_what_a_lost_cluster_held_is_rendered_here(cluster, make_mirror, store, beside, lost):
+def test_what_a_lost_cluster_held_is_rendered_here(cluster, make_mirror, store, beside, freeze_midway, lost):
     worker = cluster.add_worker()
     put_pdfs(store, 4)
     mirror = make_mirror(store.config(), render={"cluster": cluster.address})
