@@ -223,4 +223,6 @@ class SourceType(Generic[S]):
     settings: type[S]
     open: Callable[[S, Context], Source]
     needs_readers: bool = False
-    fetch_workers: int = 8  # 0 for a local source: small files are then read by the cycle's own thread
+    # 0 for a local source. The cycle's own thread then reads small files, a chunk of each in turn, so `fetch` must
+    # hold no lock while it yields.
+    fetch_workers: int = 8

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import stat
+import sys
 from collections.abc import Iterable, Iterator
 
 from adapters.folder import files
@@ -68,6 +69,9 @@ class FolderSource:
             descriptor = files.open_below(self._root, files.path_of(item.id), os.O_NONBLOCK)
             try:
                 _require_version(item, os.fstat(descriptor))
+                if sys.platform == "linux":
+                    os.posix_fadvise(descriptor, 0, _CHUNK, os.POSIX_FADV_WILLNEED)
+                    yield b""  # the other files of a batch are opened while the disk reads this one
                 while chunk := os.read(descriptor, min(_CHUNK, (item.size or 0) + 1)):
                     yield chunk
                 _require_version(item, os.fstat(descriptor))

@@ -1,0 +1,65 @@
+"""Small files are read side by side, and must not be the worse for their neighbours."""
+
+import threading
+from contextlib import closing
+
+import psutil
+import pytest
+
+from mirror.sync import SourceSync
+
+FILES = 600
+
+
+@pytest.fixture
+def share(tmp_path):
+    (tmp_path / "share").mkdir()
+    for number in range(FILES):
+        (tmp_path / "share" / f"{number}.txt").write_text(f"words of {number}.")
+    return tmp_path / "share"
+
+
+@pytest.fixture
+def mirror(make_mirror, share):
+    return make_mirror({"id": "f", "type": "folder", "path": str(share), "readers": ["everyone"]})
+
+
+def run(mirror, progress, stop=None):
+    with closing(SourceSync(mirror.config, mirror.config.sources[0], mirror.store, mirror.renderer, stop)) as syncing:
+        syncing.run(progress=progress)
+
+
+def texts(mirror):
+    lines = mirror.git("grep", "words of", "main", "--", "*.md").splitlines()
+    return {line.split(":")[1]: line.split(":")[2] for line in lines}
+
+
+def test_files_that_change_or_vanish_cost_their_neighbours_nothing(mirror, share):
+    edited, deleted = range(3, FILES, 10), range(7, FILES, 10)
+
+    def disturb(phase, *_):
+        if phase == "fetching" and (share / "7.txt").exists():
+            for number in edited:
+                (share / f"{number}.txt").write_text(f"new words of {number}.")
+            for number in deleted:
+                (share / f"{number}.txt").unlink()
+
+    run(mirror, disturb)
+    untouched = {f"f/{n}.txt.md": f"words of {n}." for n in range(FILES) if n not in edited and n not in deleted}
+    assert untouched.items() <= texts(mirror).items()
+    assert not [file for file in psutil.Process().open_files() if file.path.startswith(str(share))]
+    mirror.sync()
+    assert texts(mirror) == untouched | {f"f/{n}.txt.md": f"new words of {n}." for n in edited}
+
+
+def test_a_stop_keeps_what_was_read_and_leaves_the_rest_for_the_next_sync(mirror):
+    stop = threading.Event()
+
+    def stop_early(phase, done, _):
+        if phase == "fetching" and done >= 100:
+            stop.set()
+
+    run(mirror, stop_early, stop)
+    assert 100 <= len(texts(mirror)) < FILES / 2
+    mirror.sync()
+    assert texts(mirror) == {f"f/{n}.txt.md": f"words of {n}." for n in range(FILES)}
