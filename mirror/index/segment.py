@@ -49,8 +49,15 @@ class Search(Protocol):
         """A later path, if nothing from here up to that one is wanted."""
 
 
-def write_segment(folder: Path, texts: Iterator[Text]) -> Shape | None:
-    """Takes from the texts, which are in path order, until the segment is full. None if there are none."""
+class Gathered(NamedTuple):
+    content: bytearray
+    starts: "array[int]"
+    paths: list[str]
+    blobs: list[str]
+
+
+def gather(texts: Iterator[Text]) -> Gathered | None:
+    """Takes from the texts, which are in path order, until they fill a segment. None if there are none."""
     content, starts, paths, blobs = bytearray(), array("Q", [0]), [], []
     for path, blob, data in texts:
         content += data
@@ -59,8 +66,11 @@ def write_segment(folder: Path, texts: Iterator[Text]) -> Shape | None:
         blobs.append(blob)
         if len(content) >= MOST_BYTES or len(paths) >= MOST_DOCUMENTS:
             break
-    if not paths:
-        return None
+    return Gathered(content, starts, paths, blobs) if paths else None
+
+
+def write_segment(folder: Path, gathered: Gathered) -> Shape:
+    content, starts, paths, blobs = gathered
     blocks, start = [], 0
     while start < len(content):
         end = content.find(b"\n", start + _BLOCK) + 1 or len(content)

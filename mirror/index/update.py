@@ -6,13 +6,14 @@ import os
 import shutil
 import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from itertools import tee
 from pathlib import Path
 
 from mirror.errors import Busy, Stopped
 from mirror.index.manifest import MANIFEST, Manifest, index_folder, stored_manifest
 from mirror.index.pieces import Damaged
-from mirror.index.segment import MOST_BYTES, MOST_DOCUMENTS, Segment, Shape, Text, write_segment
+from mirror.index.segment import MOST_BYTES, MOST_DOCUMENTS, Segment, Shape, Text, gather, write_segment
 from mirror.store import names
 from mirror.store.layout import DataDir
 from mirror.store.repo import Repo
@@ -105,9 +106,15 @@ class _Update:
                 yield change.path, change.new
 
     def _write(self, texts: Iterator[Text]) -> Iterator[Shape]:
-        while shape := write_segment(self._folder, self._until_stopped(texts)):
-            self._segments[shape] = Segment(self._folder, shape)
-            yield shape
+        """Git unpacks the next segment's texts while this one is written."""
+        texts = self._until_stopped(texts)
+        with ThreadPoolExecutor(1, thread_name_prefix="gather") as ahead:
+            coming = ahead.submit(gather, texts)
+            while gathered := coming.result():
+                coming = ahead.submit(gather, texts)
+                shape = write_segment(self._folder, gathered)
+                self._segments[shape] = Segment(self._folder, shape)
+                yield shape
 
     def _until_stopped(self, texts: Iterator[Text]) -> Iterator[Text]:
         for text in texts:
