@@ -1,7 +1,9 @@
 """Writing: blobs and a commit through `git fast-import`, then one atomic move of `main`."""
 
+import fcntl
 import hashlib
 import shutil
+import sys
 import time
 from collections.abc import Iterable
 from contextlib import suppress
@@ -17,6 +19,7 @@ _ROOT = '""'
 # fast-import keeps file names in a hash table of fixed size, and so slows with the square of their number. A larger
 # commit is built up by several processes, through commits that nothing refers to.
 _FILES_AT_ONCE = 60_000
+_PIPE_BYTES = 1 << 20  # holds a batch of small files, which git packs while the next is read
 _SETTINGS = {
     "core.fsync": "all",
     "core.compression": "1",
@@ -105,7 +108,11 @@ class Import:
 
     def _send(self, data: bytes) -> None:
         if self._process is None:
-            self._process = self._repo.start("fast-import", "--quiet", "--done", "--depth=1")
+            # It would try each blob as a delta of the one before, which is another document. Repacking finds better.
+            self._process = self._repo.start("fast-import", "--quiet", "--done", "--depth=0")
+            if sys.platform == "linux":
+                with suppress(PermissionError):  # past the user's quota, the pipe keeps its size
+                    fcntl.fcntl(self._process.proc.stdin, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
         try:
             self._process.proc.stdin.write(data)
         except BrokenPipeError:
