@@ -5,6 +5,7 @@ import os
 import stat
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from adapters.folder import files
 from adapters.folder.settings import FolderSettings
@@ -70,7 +71,8 @@ class FolderSource:
             try:
                 _require_version(item, os.fstat(descriptor))
                 if sys.platform == "linux":
-                    os.posix_fadvise(descriptor, 0, _CHUNK, os.POSIX_FADV_WILLNEED)
+                    with suppress(OSError):  # only a hint: the read reports any real fault
+                        os.posix_fadvise(descriptor, 0, _CHUNK, os.POSIX_FADV_WILLNEED)
                     yield b""  # the other files of a batch are opened while the disk reads this one
                 while chunk := os.read(descriptor, min(_CHUNK, (item.size or 0) + 1)):
                     yield chunk
