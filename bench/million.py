@@ -11,9 +11,9 @@ from pathlib import Path
 import uvloop
 
 from bench import documents
-from bench.memory import own_megabytes, run_measured
+from bench.memory import run_measured
 from bench.report import report
-from bench.serving import MANAGER, Server, in_ms, in_turns, mirror_command, post, prepare, serving
+from bench.serving import MANAGER, Server, in_ms, in_turns, loaded_memory, mirror_command, post, prepare, serving
 
 SIZE = 400  # bytes of text, about a table's row
 
@@ -36,14 +36,10 @@ async def searching(scratch: Path, count: int) -> list[bool]:
         at_large, at_small = await in_turns((large, lambda: rare(large)), (small, lambda: rare(small)))
         async with large.connect() as connection:
             _, found = await connection.timed(rare(large))
-            _, nothing = await connection.timed(post(MANAGER, op="glob", pattern="**/nothing"))
-        if len(found["paths"]) != 1 or nothing["truncated"]:
-            sys.exit(f"A search went wrong: {found['text'][:200]} {nothing['text']}")
-        detail = in_ms(large=at_large, small=at_small)
-        return [
-            report(f"rare string at {count:,} / at {count // 10:,}", at_large / at_small, at_most=3, detail=detail),
-            report("server's own memory, all folders loaded", own_megabytes(large.process), at_most=2000, unit="MB"),
-        ]
+        if len(found["paths"]) != 1:
+            sys.exit(f"A search went wrong: {found['text'][:200]}")
+        case, detail = f"rare string at {count:,} / at {count // 10:,}", in_ms(large=at_large, small=at_small)
+        return [report(case, at_large / at_small, at_most=3, detail=detail), await loaded_memory(large, at_most=2000)]
 
 
 def main() -> None:

@@ -99,7 +99,7 @@ def prepare(folder: Path, count: int, port: int) -> None:
     groups = {MANAGER: [documents.EVERY_TEAM], **{f"caller{n}": teams_of(n) for n in range(CALLERS)}}
     config = {
         "sources": [documents.folder_source(folder / "source") | {"stale_after": "30d"}],
-        "server": {"listen": f"127.0.0.1:{port}", "calls_per_minute": 10**7},
+        "server": {"listen": f"127.0.0.1:{port}", "calls_per_minute": 10**7, "deadline": "10m"},
         "auth": {"tokens": [{"user": user, "groups": held, "token": f"dummy-{user}"} for user, held in groups.items()]},
     }
     folder.mkdir(parents=True, exist_ok=True)
@@ -240,18 +240,24 @@ async def growth(large: Server, small: Server, rng: random.Random, op: str) -> b
     return report(case, at_large / at_small, at_most=1.5, detail=in_ms(large=at_large, small=at_small))
 
 
+async def loaded_memory(server: Server, *, at_most: int) -> bool:
+    """A glob that matches nothing loads every folder."""
+    async with server.connect() as connection:
+        for case in ("first", "second"):
+            seconds, answer = await connection.timed(post(MANAGER, op="glob", pattern="**/nothing"))
+            if answer["truncated"]:
+                raise RuntimeError(f"The glob did not reach every folder: {answer['text']}")
+            report(f"{case} glob through every folder", 1000 * seconds, unit="ms")
+    return report("server's own memory, all folders loaded", own_megabytes(server.process), at_most=at_most, unit="MB")
+
+
 async def measure(folder: Path, count: int) -> bool:
     rng = random.Random(1)
     async with serving(folder / str(count), count) as large, serving(folder / "small", SMALL) as small:
         met = [*await searching(large, rng), await reading(large, rng)]
         await beside_a_scan(large, rng)
         met += [await growth(large, small, rng, op) for op in ("ls", "read")]
-        async with large.connect() as connection:
-            seconds, _ = await connection.timed(post(MANAGER, op="glob", pattern="**/nothing"))
-        report("glob through every folder", 1000 * seconds, unit="ms")
-        met.append(
-            report("server's own memory, all folders loaded", own_megabytes(large.process), at_most=500, unit="MB")
-        )
+        met.append(await loaded_memory(large, at_most=500))
     return all(met)
 
 
