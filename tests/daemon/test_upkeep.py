@@ -7,7 +7,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from itertools import count
 
 import psutil
@@ -18,7 +18,6 @@ from mirror.errors import UsageError
 from mirror.render.pool import CappedPool
 from mirror.store.record import Store
 from mirror.store.upkeep import tidy
-from mirror.sync import SourceSync
 from tests.crash.checks import assert_sound
 from tests.daemon.running import eventually
 from tests.support.mirror import PROJECT
@@ -80,8 +79,7 @@ def test_a_long_first_load_is_packed_as_it_goes(make_mirror, store):
     store.before_listing, stop = keep_it_loading, threading.Event()
     store.gates = {"held": threading.Event()}
     store.put("held", "text")
-    with closing(SourceSync(mirror.config, mirror.config.sources[0], mirror.store, mirror.renderer, stop)) as syncing:
-        syncing.run()
+    mirror.attempt(stop=stop)
     store.gates["held"].set()
     assert len(seen) >= 30 and max(seen) <= 25
 

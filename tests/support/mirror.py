@@ -57,11 +57,11 @@ class Mirror:
         self._tool = self._tool or ReadTool(self.config, self.store)
         return self._tool
 
-    def attempt(self, source_id=None, stop=None, **options):
+    def attempt(self, source_id=None, stop=None, progress=lambda *_: None, **options):
         """Syncs one source, by default the first, and returns the outcome whatever it is."""
         source = self.config.source(source_id) if source_id else self.config.sources[0]
         with closing(SourceSync(self.config, source, self.store, self.renderer, stop)) as syncing:
-            return syncing.run(Options(**options))
+            return syncing.run(Options(**options), progress)
 
     def sync(self, **options):
         """Syncs every source, all of which must succeed, and returns the commits' counts."""

@@ -1,12 +1,9 @@
 """Small files are read side by side, and must not be the worse for their neighbours."""
 
 import threading
-from contextlib import closing
 
 import psutil
 import pytest
-
-from mirror.sync import SourceSync
 
 FILES = 600
 
@@ -24,11 +21,6 @@ def mirror(make_mirror, share):
     return make_mirror({"id": "f", "type": "folder", "path": str(share), "readers": ["everyone"]})
 
 
-def run(mirror, progress, stop=None):
-    with closing(SourceSync(mirror.config, mirror.config.sources[0], mirror.store, mirror.renderer, stop)) as syncing:
-        syncing.run(progress=progress)
-
-
 def texts(mirror):
     lines = mirror.git("grep", "words of", "main", "--", "*.md").splitlines()
     return {line.split(":")[1]: line.split(":")[2] for line in lines}
@@ -44,7 +36,7 @@ def test_files_that_change_or_vanish_cost_their_neighbours_nothing(mirror, share
             for number in deleted:
                 (share / f"{number}.txt").unlink()
 
-    run(mirror, disturb)
+    mirror.attempt(progress=disturb)
     untouched = {f"f/{n}.txt.md": f"words of {n}." for n in range(FILES) if n not in edited and n not in deleted}
     assert untouched.items() <= texts(mirror).items()
     assert not [file for file in psutil.Process().open_files() if file.path.startswith(str(share))]
@@ -59,7 +51,7 @@ def test_a_stop_keeps_what_was_read_and_leaves_the_rest_for_the_next_sync(mirror
         if phase == "fetching" and done >= 100:
             stop.set()
 
-    run(mirror, stop_early, stop)
+    mirror.attempt(stop=stop, progress=stop_early)
     assert 100 <= len(texts(mirror)) < FILES / 2
     mirror.sync()
     assert texts(mirror) == {f"f/{n}.txt.md": f"words of {n}." for n in range(FILES)}

@@ -1,10 +1,8 @@
 import os
 import subprocess
-from contextlib import closing
 
 import pytest
 
-from mirror.sync import SourceSync
 from tests.support.folders import unlistable
 
 
@@ -162,8 +160,7 @@ def test_a_rules_folder_that_moves_during_the_listing_stays_closed(mirror, share
         if (share / "HR").exists():
             (share / "HR").rename(share / "Archive" / "HR")
 
-    with closing(SourceSync(mirror.config, mirror.config.sources[0], mirror.store, mirror.renderer)) as syncing:
-        assert syncing.run(progress=move).status.problems
+    assert mirror.attempt(progress=move).status.problems
     assert mirror.visible("ann") == ["f/open.txt.md"]
 
 
