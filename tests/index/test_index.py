@@ -12,6 +12,7 @@ import pytest
 
 from mirror.errors import Stopped
 from mirror.index import purge_index, update_index
+from mirror.index.segment import MOST_BYTES
 from mirror.read import ReadTool
 from mirror.read.caller import local_caller
 from mirror.store.record import Store
@@ -167,6 +168,16 @@ def test_a_small_cycle_leaves_the_bulk_alone_and_segments_stay_few(store, mirror
         store.delete(f"d{number:02}")
     mirror.sync()
     assert not holders(mirror, "id: d00") and holders(mirror, "id: d29")
+
+
+def test_a_load_that_fills_several_segments_is_indexed_whole_and_once(store, mirror):
+    bulk = filler(random.Random(0), 1) * (MOST_BYTES // 400)
+    for number in range(14):
+        store.put(f"d{number:02}", f"{bulk}needle {number}.")
+    mirror.sync()
+    assert len(segments(mirror)) == 2
+    assert [len(holders(mirror, f"needle {number}.")) for number in range(14)] == [1] * 14
+    assert mirror.find("ann", "needle") == [f"docs/d{number:02}.md" for number in range(14)]
 
 
 def test_purging_leaves_no_text_even_in_a_file_that_is_held_open(store, mirror):
