@@ -50,7 +50,7 @@ def test_the_example_adapter_works_as_printed(tmp_path):
     (installed / "METADATA").write_text("Name: notes\nVersion: 1\n")
     (installed / "entry_points.txt").write_text(f"[{group}]\nnotes = {entries['notes']}\n")
     (installed.parent / "notes.py").write_text(blocks["python"])
-    note = {"id": "1", "title": "Pumps", "revision": "1", "text": "Lot 4471", "readers": ["ann"]}
+    note = {"id": 1, "title": "Pumps", "revision": 1, "text": "Lot 4471", "readers": ["ann"]}
     (file := tmp_path / "notes.json").write_text(json.dumps([note]))
     config = {"sources": [{"id": "notes", "type": "notes", "file": str(file)}], "transcribe": {"engine": "none"}}
     (tmp_path / "mirror.yaml").write_text(json.dumps(config))

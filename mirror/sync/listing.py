@@ -5,7 +5,7 @@ import sqlite3
 import threading
 import traceback
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, assert_never
 
 from mirror.acl import is_principal
@@ -34,6 +34,7 @@ from mirror.sync.state import State
 log = logging.getLogger(__name__)
 
 _STAGE_ITEM = f"INSERT OR REPLACE INTO incoming VALUES ({'?, ' * ITEM_WIDTH}?)"
+_STRINGS = tuple(each.name for each in fields(Item) if each.type in (str, str | None))
 
 
 @dataclass
@@ -88,16 +89,25 @@ def _nameless_folder(page: Item) -> Item:
 
 
 def as_mirror_error(error: Exception) -> MirrorError:
-    """Words an adapter's unforeseen exception, and logs where it came from without its possibly secret text."""
+    """Words an unforeseen exception, and logs where it came from without its possibly secret text."""
     if isinstance(error, MirrorError):
         return error
     log.error("Unexpected %s at:\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
     return SourceError(redact(f"Unexpected {type(error).__name__}: {error}. Please report it."))
 
 
+def _require_strings(item: Item) -> None:
+    """SQLite would keep a number or a date, which would then break every cycle that came to it."""
+    for name in _STRINGS:
+        if not isinstance(value := getattr(item, name), str | None):
+            kind = type(value).__name__
+            raise SourceError(f"The adapter gave an item's `{name}` as {kind}. Make it give a string.")
+
+
 def _take(event: Event, listing: Listing, state: State, source_id: str) -> None:
     match event:
         case Item():
+            _require_strings(event)
             text = None
             if event.text is not None:
                 text = state.db.execute("INSERT INTO texts VALUES (?)", (valid_text(event.text),)).lastrowid

@@ -24,6 +24,7 @@ from mirror.store.upkeep import sweep, tidy
 from mirror.sync.cycle import Cycle, CycleResult, Progress
 from mirror.sync.fetcher import Fetcher
 from mirror.sync.items import find_item, format_of
+from mirror.sync.listing import as_mirror_error
 from mirror.sync.queue import Queue
 from mirror.sync.rebuild import rebuild_if_out_of_step
 from mirror.sync.rules import Rules, digest
@@ -79,9 +80,10 @@ class SourceSync:
             sweep(self._store.data, self._store.repo)
             try:
                 self._run_with_sound_state(options or Options(), progress, outcome)
-            except (MirrorError, sqlite3.Error, OSError) as error:
+            except Exception as error:  # noqa: BLE001 - whatever ended the cycle, the status must not say ok
                 advice = f"Cannot write to {self._store.data.root}: {error}. Check the disk's space and rights."
-                outcome.error = error if isinstance(error, MirrorError) else StoreError(advice)
+                is_the_disk = isinstance(error, sqlite3.Error | OSError)
+                outcome.error = StoreError(advice) if is_the_disk else as_mirror_error(error)
                 sweep(self._store.data, self._store.repo)
                 record_failure(self._store.data, self._config.id, outcome.status, redact(str(outcome.error)))
             return outcome

@@ -1,13 +1,15 @@
 """What a cycle promises about text, tags and failure."""
 
 import threading
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
 
 from mirror import clock
 from mirror.errors import Changed, SourceError, Unreadable
-from mirror.source import INHERIT, UNKNOWN_ACCESS, Access, Coverage, Kind, Members
+from mirror.source import INHERIT, UNKNOWN_ACCESS, Access, Coverage, Cursor, Kind, Members
+from mirror.store.status import read_status
 from tests.support.memory import MemoryStore, also, only
 
 
@@ -226,6 +228,27 @@ def test_an_unforeseen_adapter_error_spares_the_other_items_and_leaks_no_link(st
     assert mirror.find("ann", "good words")
     assert "RuntimeError" in status.problems[0]
     assert "SECRET" not in mirror.text("docs/bad.md") + status.problems[0]
+
+
+def test_an_unforeseen_error_after_the_listing_is_in_the_status_until_a_cycle_succeeds(store, mirror):
+    store.put("d", "text")
+    mirror.sync()
+    store.first = [Cursor("other", {"a set is not JSON"})]
+    assert "TypeError" in str(mirror.attempt().error)
+    status = read_status(mirror.store.data, "docs")
+    assert "TypeError" in status.error and status.failures == 1
+    store.first = []
+    mirror.sync()
+
+
+@pytest.mark.parametrize("field", ["id", "name", "version", "title", "url", "modified", "format", "text"])
+def test_a_number_in_place_of_a_string_is_named_and_earlier_revocations_hold(store, mirror, field):
+    store.put("d", "text")
+    mirror.sync()
+    revoked = replace(store.items["", "d"], access=only("user:bob"))
+    store.first = [revoked, replace(revoked, **{"id": "other", field: 2})]
+    assert f"`{field}` as int" in mirror.attempt().status.error
+    assert mirror.visible("ann") == []
 
 
 def test_a_failed_item_waits_out_its_back_off_unless_asked(store, mirror):
