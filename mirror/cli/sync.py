@@ -110,7 +110,8 @@ def _print(source_id: str, outcome: Outcome) -> None:
     status = outcome.status
     if outcome.commits or not status.error:
         done = ", ".join(f"{count:,} {name.lower()}" for name, count in outcome.counts.items()) or "no changes"
-        commit = f" in commit {outcome.commits[-1][:12]}" if outcome.commits else ""
+        commits = f"{len(outcome.commits)} commits, the last" if outcome.commits[1:] else "commit"
+        commit = f" in {commits} {outcome.commits[-1][:12]}" if outcome.commits else ""
         flawed = [f", {n:,} {name}" for name in ("pending", "partial", "unreadable") if (n := getattr(status, name))]
         total = f"{status.documents:,} document{'' if status.documents == 1 else 's'}"
         say(f"{source_id}: {done}{commit}; {total}{''.join(flawed)}")
