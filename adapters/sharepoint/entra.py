@@ -31,7 +31,7 @@ class EntraDirectory:
     def principals(self, user: str) -> frozenset[str]:
         """`user` is an object id or a user principal name."""
         if not _USER.fullmatch(user):
-            raise SourceError("Entra knows a user by object id or user principal name, and this is neither.")
+            raise SourceError(f"Entra cannot look up {user!r}. Name the user by object id or user principal name.")
         try:
             return self._cached(user)
         except Refused as error:
