@@ -177,8 +177,11 @@ def test_faxes_deep_greys_and_transparency_keep_their_ink():
 def test_limits_on_pages_pictures_and_text(render):
     with pymupdf.open() as pdf:
         pdf.new_page()
-        while pdf.page_count <= limits.PAGES:
-            pdf.insert_pdf(pymupdf.open(stream=pdf.tobytes()), to_page=limits.PAGES - pdf.page_count)
+        tree = int(pdf.xref_get_key(pdf.page_xref(0), "Parent")[1].split()[0])
+        pages = [pdf.get_new_xref() for _ in range(limits.PAGES + 1)]  # `new_page` slows with each page
+        for page in pages:
+            pdf.update_object(page, f"<</Type/Page/Parent {tree} 0 R>>")
+        pdf.update_object(tree, f"<</Type/Pages/Count {len(pages)}/Kids[{' 0 R '.join(map(str, pages))} 0 R]>>")
         assert "limit of 5,000" in render(pdf.tobytes(), "pdf").reason
     assert "limit of 5,000,000 cells" in render((b"," * 9999 + b"\n") * 501, "csv").reason
     draft = Draft()

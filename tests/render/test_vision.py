@@ -165,11 +165,9 @@ def test_sync_finishes_pending_pages_and_rerender_reuses_them(make_mirror, serve
     assert (mirror.head(), len(server.requests)) == (head, 2)
 
 
-def test_each_scheduled_sync_spends_its_budget_and_only_an_outage_backs_off(make_mirror, server, tmp_path):
-    (share := tmp_path / "share").mkdir()
-    (share / "scan.tif").write_bytes(scan(4))
-    source = {"id": "files", "type": "folder", "path": str(share), "readers": ["everyone"]}
-    mirror = make_mirror(source, transcribe=settings(server, page_budget=1))
+def test_each_scheduled_sync_spends_its_budget_and_only_an_outage_backs_off(make_mirror, store, server):
+    store.put("scan", scan(4), format="tif")  # a folder would read a new file again two seconds later
+    mirror = make_mirror(store.config(), transcribe=settings(server, page_budget=1))
     for sent in (1, 2):
         status = mirror.attempt(retry_now=False).status
         assert (len(server.requests), status.pending, status.retrying, status.problems) == (sent, 1, 0, [])
