@@ -73,6 +73,16 @@ def test_a_failed_source_exits_with_3_until_it_recovers(mirror, share, tmp_path)
     assert [mirror.cli(command).returncode for command in ("sync", "status")] == [0, 0]
 
 
+def test_counts_that_span_several_commits_say_so(mirror, share):
+    before = mirror.head()
+    for number in range(4):
+        (share / f"new{number}.txt").write_text("words")
+    mirror.configure(content_budget="0s")
+    printed = mirror.cli("sync").stdout
+    commits = mirror.git("rev-list", f"{before}..main").split()
+    assert f" in {len(commits)} commits, the last {commits[0][:12]};" in printed
+
+
 def test_a_second_sync_says_who_holds_the_source(mirror):
     with mirror.store.data.source_lock("f"):
         result = mirror.cli("sync")
