@@ -46,7 +46,7 @@ def test_disabled_unknown_and_malformed_users_are_denied(server, tenant, open_di
         (tenant.add_user("old", enabled=False).id, "disabled"),
         (tenant.guid(), "no such user"),
         (f"{ann.upn}?x=", "no such user"),
-        (f"../users/{ann.id}", "neither"),
+        (f"../users/{ann.id}", "cannot look up .*users.* by object id"),
     ]:
         with pytest.raises(SourceError, match=cause):
             directory.principals(user)
