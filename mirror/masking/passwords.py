@@ -8,7 +8,7 @@ import re2
 
 from mirror.masking.secret import Secret
 
-VERSION = 1  # raise it when more is found, so that sync scans the mirrored documents again
+VERSION = 2  # raise it when more is found, so that sync scans the mirrored documents again
 
 
 class _Pattern(NamedTuple):
@@ -22,7 +22,9 @@ _QUOTED = r"""\{((?:[^}\n]|\}\}){1,200})\}|"([^"\n]{1,200})"(?=[;\s"]|$)|'([^'\n
 _PASSWORD = r"(?:password|passwd|pwd)"
 _OTHER_KEY = r"(?:server|data source|host|driver|dsn|database|initial catalog|user id|uid|user(?:name)?|dbname)"
 _DATABASE = r"(?:postgres|mysql|mariadb|mssql|mongodb|redis|amqp)"
-_WORDS = rf"[^{_END};]+(?: [^{_END};|]+){{1,3}}(?=;)"  # a password may hold blanks, but a sentence is none
+# A password may hold blanks, but a sentence is none. So after many words the string must go on with a key, or end.
+_MORE_OF_THE_STRING = r"""; ?(?:\w[\w ]{0,30}=|["'`|<]|\n|\Z)"""
+_WORDS = rf"[^{_END};]+(?:(?: [^{_END};|]+){{1,3}}(?=;)|(?: [^{_END};|]+){{4,30}}(?={_MORE_OF_THE_STRING}))"
 _AWS_SECRET = r"((?<![\w/+])(?![0-9a-f]{40})[A-Za-z0-9/+]{40})(?![\w/+=])"
 
 _PATTERNS = (
@@ -31,6 +33,15 @@ _PATTERNS = (
         "url-password",
         r"://\S*:\S*@",
         re.compile(rf"://[^{_END}/:?#\[]{{0,128}}:(?!\d+[?#,;])([^{_END}/]{{1,256}})@[\w\[]"),
+    ),
+    # That spares `host:80,ines@acme.example`. But a mail address has no port or path, and follows no database's host.
+    _Pattern(
+        "url-password",
+        r"://\S*:\d+[?#,;]\S*@",
+        re.compile(
+            rf"://\w{{0,128}}:(\d+[?#,;][^{_END}/]{{0,256}})@[\w.-]+[:/]"
+            rf"|\b{_DATABASE}[\w+]*://\w{{0,128}}:(\d+[#,;][^{_END}/=]{{0,256}})@\w"
+        ),
     ),
     # On the web, a slash ends the host. A database's address has no @ in its path.
     _Pattern(
