@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Literal
 
+import re2
+
 from mirror.masking import passwords, tokens
 from mirror.masking.secret import Secret
 
@@ -11,6 +13,12 @@ Mode = Literal["mask", "flag", "off"]
 
 MARKER_START = "[masked:"
 _MARKER = re.compile(r"\[masked:([a-z0-9-]+)\]")
+
+_HINTS = re2.Set.SearchSet()  # tries all of them in one quick pass
+_TOKEN_HINT = _HINTS.Add(tokens.HINT)
+for _hint in passwords.HINTS:
+    _HINTS.Add(_hint)
+_HINTS.Compile()
 
 
 def version() -> str:
@@ -20,8 +28,11 @@ def version() -> str:
 
 def find(text: str) -> list[Secret]:
     """The secrets that are not masked, in order. Those that overlap are joined."""
-    if not (found := [*tokens.find(text), *passwords.find(text)]):
-        return found
+    if not (hints := _HINTS.Match(data := text.encode("ascii", "replace"))):
+        return []
+    found: list[Secret] = []
+    for hint in sorted(hints):
+        found += tokens.find(data) if hint == _TOKEN_HINT else passwords.find(text, hint - 1)
     joined: list[Secret] = []
     for secret in sorted(found, key=lambda each: (each.start, -each.end)):
         if joined and secret.start < joined[-1].end:

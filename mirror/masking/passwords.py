@@ -4,8 +4,6 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import re2
-
 from mirror.masking.secret import Secret
 
 VERSION = 2  # raise it when more is found, so that sync scans the mirrored documents again
@@ -105,11 +103,7 @@ _PATTERNS = (
         re.compile(r"(?i)authorization: (?:bearer|basic|token) ((?=[\w/+=.~-]*[\d=])[\w/+=.~-]{15,}[\w=])"),
     ),
 )
-_HINTS = re2.Set.SearchSet()  # tries all of them in one quick pass
-for _pattern in _PATTERNS:
-    _HINTS.Add(f"(?i){_pattern.hint}")
-_KEY_HINT = _HINTS.Add("PRIVATE KEY|Private-Lines")
-_HINTS.Compile()
+HINTS = (*(f"(?i){pattern.hint}" for pattern in _PATTERNS), "PRIVATE KEY|Private-Lines")
 
 _LONGEST_STAND_IN = 100
 _NAME_FOR_ONE = (
@@ -132,9 +126,9 @@ _KEY_LINES = re.compile(
 )
 
 
-def find(text: str) -> Iterator[Secret]:
-    for index in sorted(_HINTS.Match(text.encode("ascii", "replace")) or ()):
-        yield from _private_keys(text) if index == _KEY_HINT else _matches(_PATTERNS[index], text)
+def find(text: str, hint: int) -> Iterator[Secret]:
+    """What that one of `HINTS` points to."""
+    return _matches(_PATTERNS[hint], text) if hint < len(_PATTERNS) else _private_keys(text)
 
 
 def _matches(pattern: _Pattern, text: str) -> Iterator[Secret]:

@@ -6,17 +6,13 @@ from functools import cache
 from importlib import metadata
 from typing import TYPE_CHECKING
 
-import re2
-
 from mirror.masking.secret import Secret
 
 if TYPE_CHECKING:
     from kingfisher_sdk import Scanner
 
 # Other text is not given to the scanner, which is several times as slow and takes half a second to load.
-_MAY_HOLD_A_TOKEN = re2.Set.SearchSet()
-_MAY_HOLD_A_TOKEN.Add(r"[\w+=~-]{7}[0-9A-Z][\w+=~-]{8}|curl ")
-_MAY_HOLD_A_TOKEN.Compile()
+HINT = r"[\w+=~-]{7}[0-9A-Z][\w+=~-]{8}|curl "
 
 # The rules were made for source code, where a space or a quote follows a token. In prose it may be punctuation.
 _PUNCTUATION_AFTER_A_RUN = re.compile(rb"[.,!?)\]*|<](?<=[\w=-]{16}.)(?<![.|](?=\w))")
@@ -40,10 +36,8 @@ def _scanner() -> "Scanner":
     return Scanner(Rules(confidence="medium"), base64=False)
 
 
-def find(text: str) -> list[Secret]:
-    data = text.encode("ascii", "replace")  # a byte for each character, so that the offsets agree
-    if not _MAY_HOLD_A_TOKEN.Match(data):
-        return []
+def find(data: bytes) -> list[Secret]:
+    """`data` has a byte for each character, so that the offsets agree."""
     with _loading:
         scanner = _scanner()
     # With NUL bytes in it, the scanner would take the text for UTF-16.

@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 from dataclasses import dataclass, fields
+from operator import attrgetter
 from typing import Any
 
 from mirror.masking import MARKER_START, markers
@@ -11,6 +12,8 @@ from mirror.store.names import MISLEADING
 
 _PLAIN = re.compile(r"(?!(?i:y|n|yes|no|on|off|true|false|null)\Z)[^\W\d_][\w ./,()%+-]*(?<! )")
 _ESCAPED = re.compile(f"[\x7f-\x9f\u2028\u2029\ufffe\uffff]|{MISLEADING}")
+_MAY_NEED_ESCAPES = re.compile(r"[.\x7f-\U0010ffff](?<!\.(?![mM][dD].))")  # many times as fast as `_ESCAPED`
+_quoted = json.JSONEncoder(ensure_ascii=False).encode
 _LONG_ESCAPE = re.compile(r"\\\\|\\U([0-9a-f]{8})")
 _END = b"\n---\n"
 
@@ -40,12 +43,12 @@ class Header:
 
 
 _KEYS = tuple(field.name for field in fields(Header))
+_values = attrgetter(*_KEYS)
 
 
 def compose(header: Header, body: str) -> bytes:
-    lines = "".join(
-        f"{key}: {_scalar(value)}\n" for key in _KEYS if (value := getattr(header, key)) or key in ("id", "title")
-    )
+    values = zip(_KEYS, _values(header), strict=True)
+    lines = "".join([f"{key}: {_scalar(value)}\n" for key, value in values if value or key in ("id", "title")])
     ending = "\n" if body and not body.endswith("\n") else ""
     return f"---\n{lines}---\n\n{body}{ending}".encode(errors="replace")
 
@@ -58,13 +61,11 @@ def masked_digest(body: str) -> str | None:
 
 
 def _scalar(value: str | int | tuple[str, ...]) -> str:
-    if isinstance(value, int):
-        return str(value)
-    if isinstance(value, tuple):
-        return f"[{', '.join(value)}]"
-    if _PLAIN.fullmatch(value) and not _ESCAPED.search(value):
-        return value
-    return _ESCAPED.sub(_as_escapes, json.dumps(value, ensure_ascii=False))
+    if not isinstance(value, str):
+        return str(value) if isinstance(value, int) else f"[{', '.join(value)}]"
+    if _MAY_NEED_ESCAPES.search(value) and _ESCAPED.search(quoted := _quoted(value)):
+        return _ESCAPED.sub(_as_escapes, quoted)
+    return value if _PLAIN.fullmatch(value) else _quoted(value)
 
 
 def _as_escapes(match: re.Match[str]) -> str:
@@ -73,6 +74,8 @@ def _as_escapes(match: re.Match[str]) -> str:
 
 def _unquoted(value: str) -> str:
     """JSON is YAML's quoted style, but for the escape of eight digits."""
+    if "\\" not in value:
+        return value[1:-1]
     text: str = json.loads(_LONG_ESCAPE.sub(lambda match: chr(int(match[1], 16)) if match[1] else match[0], value))
     return text
 

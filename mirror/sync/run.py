@@ -20,7 +20,7 @@ from mirror.sync.publish.metadata import Metadata
 from mirror.sync.publish.rebuild import is_in_step
 from mirror.sync.state import State
 
-# A listing with more new content than this has its revocations committed first, since even its bookkeeping takes long.
+# With more content to come than this, a listing's revocations are committed first: even the bookkeeping takes long.
 _MANY_ITEMS, _MANY_CHARACTERS = 2000, 5_000_000
 
 
@@ -70,7 +70,8 @@ class Run:
 
     def commit(self, listing: Listing, cycle: Cycle, timing: Timing) -> None:
         items, characters = self.state.staged.new_content()
-        if listing.error or (self.state.notes.documents and (items > _MANY_ITEMS or characters > _MANY_CHARACTERS)):
+        is_large = items + self.state.queue.size() > _MANY_ITEMS or characters > _MANY_CHARACTERS
+        if listing.error or (self.state.notes.documents and is_large):
             self.narrow(listing)
         if listing.error:
             return

@@ -15,7 +15,7 @@ _OPEN, _CLOSE = (f"\ufdd0{secrets.token_hex(8)}\ufdd1" for _ in range(2))
 _MARKER = re.compile(f"{_OPEN}.*?{_CLOSE}")
 HIDDEN = "⟦hidden⟧"
 
-_CONTROLS = bytes([*range(9), *range(11, 32), 127])
+_LATIN_THAT_NEEDS_WORK = bytes([*range(9), *range(11, 32), 0x7F, 0x85, 0xA0, 0xAD])
 _LINE_END = re.compile("\r\n?|[\v\f\x85\u2028\u2029]")
 _CONTROL = re.compile("[\x00-\x08\x0e-\x1f\x7f]")
 _SPECIAL = re.compile(
@@ -59,9 +59,13 @@ def without_markers(text: str) -> str:
 
 def sanitize(text: str) -> str:
     """Valid Unicode with LF line ends, no control characters, words as typed, and only our own markers."""
+    if text.isascii() and text.isprintable():
+        return text
+    with suppress(UnicodeEncodeError):  # Latin-1 is quick to check, and always in normal form
+        if len(text.encode("latin-1").translate(None, _LATIN_THAT_NEEDS_WORK)) == len(text):
+            return text
     if text.isascii():
-        raw = text.encode()
-        return text if len(raw.translate(None, _CONTROLS)) == len(raw) else _without_controls(text)
+        return _without_controls(text)
     with suppress(UnicodeEncodeError):  # a lone surrogate needs work too
         if not _NEEDS_WORK.search(text.encode()):
             return unicodedata.normalize("NFC", text)

@@ -21,6 +21,7 @@ _ROOT = '""'
 # commit is built up by several processes, through commits that nothing refers to.
 _FILES_AT_ONCE = 60_000
 _PIPE_BYTES = 1 << 20  # holds a batch of small files, which git packs while the next is read
+_BYTES_A_WRITE = 1 << 17  # each write wakes git, which costs more than a small file does
 _SETTINGS = {
     "core.fsync": "all",
     "core.compression": "1",
@@ -40,6 +41,7 @@ class Import:
     def __init__(self, repo: Repo) -> None:
         self._repo = repo
         self._process: Any = None
+        self._unsent = bytearray()
 
     def add(self, data: bytes) -> str:
         self._send(b"blob\ndata %d\n%b\n" % (len(data), data))
@@ -93,6 +95,7 @@ class Import:
 
     def _finish(self, commits: int) -> list[str]:
         """Makes what was added durable, and returns the commits' ids."""
+        self._write_unsent()
         process, self._process = self._process, None
         marks = b"".join(b"get-mark :%d\n" % (mark + 1) for mark in range(commits))
         output, errors = process.proc.communicate(marks + b"reset %b\n\ndone\n" % _SCRATCH)
@@ -101,6 +104,7 @@ class Import:
         return str(output.decode()).split()
 
     def abandon(self) -> None:
+        self._unsent.clear()
         if self._process is not None:
             process, self._process = self._process, None
             process.proc.kill()
@@ -114,6 +118,12 @@ class Import:
             if sys.platform == "linux":
                 with suppress(PermissionError):  # past the user's quota, the pipe keeps its size
                     fcntl.fcntl(self._process.proc.stdin, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+        self._unsent += data
+        if len(self._unsent) >= _BYTES_A_WRITE:
+            self._write_unsent()
+
+    def _write_unsent(self) -> None:
+        data, self._unsent = self._unsent, bytearray()
         try:
             self._process.proc.stdin.write(data)
         except BrokenPipeError:

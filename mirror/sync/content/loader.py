@@ -56,7 +56,10 @@ class Loader:
         return Text(self._without_secrets(self.session.render(text.encode(), INLINE_FORMAT)))
 
     def steps(self, task: Task) -> Iterator[int | Loaded | None]:
-        """Yields the size of each chunk as it comes, None when the download is over, and last the outcome."""
+        """Yields the size of each chunk as it comes, None when the download is over, and last the outcome.
+
+        It yields 0 between stages. A batch then does one stage for all its tasks, which suits the processor's caches.
+        """
         result: Text | MirrorError | None
         try:
             result = yield from self._load(task)
@@ -83,10 +86,12 @@ class Loader:
         sha256 = hashlib.sha256(data).hexdigest()
         if self.blocks.has("content", sha256):
             return None
-        if costly := not self.renderer.is_instant(format, len(data)):
-            yield None
+        costly = not self.renderer.is_instant(format, len(data))
+        yield None if costly else 0
         cached = self._cached(sha256, format) if costly and task.purpose is not Purpose.RERENDER else None
-        rendered = self._without_secrets(cached or self.session.render(data, format))
+        rendered = cached or self.session.render(data, format)
+        yield None if costly else 0
+        rendered = self._without_secrets(rendered)
         # An erasure knows an original by the hash in its header, which for a masked document is that of its text.
         if digest := masked_digest(rendered.body):
             if self.blocks.has("content", digest):

@@ -36,34 +36,40 @@ class ContentWorkers:
         self._is_local = config.fetch_workers == 0
         self._timeout = config.timeout.total_seconds()
         self._capacity = max(config.fetch_workers, loader.renderer.workers + 2)
-        self._waiting: deque[Task] = deque()
+        self._quick: deque[Task] = deque()
+        self._slow: deque[Task] = deque()
         self._running: set[_Job] = set()
         self._ready: list[Loaded] = []
         self._ready_characters = 0
+        self._has_a_batch = False  # that runs, or that is ready and not yet taken
         self._changed = threading.Condition()
 
     @property
     def waiting(self) -> int:
-        return len(self._waiting)
+        return len(self._quick) + len(self._slow)
 
     @property
     def idle(self) -> bool:
         with self._changed:
-            return not (self._waiting or self._running or self._ready)
+            return not (self.waiting or self._running or self._ready)
 
     def offer(self, tasks: Iterable[Task]) -> None:
         with self._changed:
-            self._waiting += tasks
-            self._start_more()
+            for task in tasks:
+                (self._quick if self._is_quick(task) else self._slow).append(task)
+            self._start_slow_tasks()
+            self._start_batch()
 
     def withdraw(self, keys: Container[str]) -> None:
         with self._changed:
-            self._waiting = deque(task for task in self._waiting if task.key not in keys)
+            self._quick = deque(task for task in self._quick if task.key not in keys)
+            self._slow = deque(task for task in self._slow if task.key not in keys)
 
     def withdraw_all(self) -> set[str]:
         """Drops the tasks that have not begun, and returns the keys of those that have."""
         with self._changed:
-            self._waiting.clear()
+            self._quick.clear()
+            self._slow.clear()
             begun = {task.key for job in self._running for task in job.tasks}
             return begun | {loaded.task.key for loaded in self._ready}
 
@@ -76,19 +82,26 @@ class ContentWorkers:
                     error = SourceError("The download stalled for longer than the source's `timeout`.")
                     self._finish(job, [Loaded(task, error) for task in job.tasks])
             ready, self._ready, self._ready_characters = self._ready, [], 0
+            self._has_a_batch = any(job.is_batch for job in self._running)
         return ready
 
-    def _start_more(self) -> None:
-        while self._waiting and self._ready_characters < _READY_CHARACTERS and not self._pacer.is_held:
-            is_batch = self._is_quick(self._waiting[0])
-            if any(job.is_batch for job in self._running) if is_batch else self._is_full():
-                return
-            job = _Job([self._waiting.popleft()], is_batch)
-            while is_batch and self._waiting and len(job.tasks) < BATCH and self._is_quick(self._waiting[0]):
-                job.tasks.append(self._waiting.popleft())
-            self._running.add(job)
-            # Not a pool: a download that hangs can only be left behind, and must not keep the process from ending.
-            threading.Thread(target=self._run, args=(job,), name="content", daemon=True).start()
+    def _start_slow_tasks(self) -> None:
+        while self._slow and self._may_start() and not self._is_full():
+            self._start(_Job([self._slow.popleft()], is_batch=False))
+
+    def _start_batch(self) -> None:
+        """Only as the cycle begins to wait. Side by side, the two would fight over the interpreter's lock, and lose."""
+        if self._quick and self._may_start() and not self._has_a_batch:
+            self._has_a_batch = True
+            self._start(_Job([self._quick.popleft() for _ in range(min(BATCH, len(self._quick)))], is_batch=True))
+
+    def _may_start(self) -> bool:
+        return self._ready_characters < _READY_CHARACTERS and not self._pacer.is_held
+
+    def _start(self, job: _Job) -> None:
+        self._running.add(job)
+        # Not a pool: a download that hangs can only be left behind, and must not keep the process from ending.
+        threading.Thread(target=self._run, args=(job,), name="content", daemon=True).start()
 
     def _is_quick(self, task: Task) -> bool:
         """Whether a thread of its own would cost more than the work. One that has failed must not stall others."""
@@ -122,7 +135,7 @@ class ContentWorkers:
                 self._finish(job, results)
                 # Once the page budget is spent, the cycle must first withdraw the tasks that could not advance.
                 if not any(isinstance(text, Text) and text.rendered.over_budget for _, text in results):
-                    self._start_more()
+                    self._start_slow_tasks()
 
     def _finish(self, job: _Job, results: list[Loaded]) -> None:
         self._running.remove(job)

@@ -107,7 +107,7 @@ class Recorder:
     def _record_item(self, item: Item) -> None:
         # SQLite would keep a number or a date, which would then break every cycle that came to it.
         for name in _STRINGS:
-            if not isinstance(value := getattr(item, name), str | None):
+            if (value := getattr(item, name)) is not None and not isinstance(value, str):
                 self._refuse(f"The adapter gave an item's `{name}` as {type(value).__name__}. Make it give a string.")
                 self.staged.add_tombstone(item.scope, item.id)  # which only closes it, as the listing has failed
                 return

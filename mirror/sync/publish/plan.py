@@ -40,6 +40,8 @@ class Plan:
     def settle_marked(self, has_time: Callable[[], bool]) -> None:
         """All that needs no fetch. Text that came with the listing is written while there is time, and then queued."""
         self._settle_heirs()
+        if not (self.failed or self._blocks.has_folders):
+            self.state.marks.queue_newcomers()  # the quick way for a large load
         for dirty in self.state.marks.dirty():
             if scope_of(dirty.key) in self.failed or not (dirty.item or dirty.gone):
                 self._tighten(dirty)
@@ -133,8 +135,8 @@ class Plan:
                 queue.postpone(key, result)
                 marks.await_text(key)
             return set()
-        old = self.state.documents.find(key)
-        marks.text_came(key)
+        if old := self.state.documents.find(key):
+            marks.text_came(key)
         if result is None:
             self._remove(key, old)
             return set()

@@ -14,8 +14,9 @@ from mirror.sync.state.table import Table, among, key_range, listed
 
 # Documents to be worked out in full once their scope is listed again, such as those whose tag was only narrowed.
 SCHEMA = "CREATE TABLE recheck (key PRIMARY KEY) WITHOUT ROWID;"
-_MARKS = ("dirty", "inheriting", "gone", "reshaped", "waiting")
+_MARKS = ("dirty", "inheriting", "gone", "reshaped", "newcomers", "waiting")
 TEMPORARY = "".join(f"CREATE TEMP TABLE {table} (key PRIMARY KEY) WITHOUT ROWID;" for table in _MARKS)
+TEMPORARY += "CREATE TEMP TABLE namesakes (key, kind);"
 
 
 class Dirty(NamedTuple):
@@ -79,10 +80,15 @@ class Marks(Table):
 
     def _mark_namesakes(self, keys: str, parameters: tuple[str, ...] = ()) -> None:
         """These items and the siblings that share their name, which gain or lose a suffix; folders with all below."""
-        namesakes = f"""SELECT other.key FROM (SELECT DISTINCT parent, fold FROM {keys} CROSS JOIN items USING (key)) at
-            CROSS JOIN items other ON other.parent = at.parent AND other.fold = at.fold"""
-        self._db.execute(f"INSERT OR IGNORE INTO dirty {namesakes}", parameters)
-        self._db.execute(f"INSERT OR IGNORE INTO reshaped {namesakes} WHERE other.kind != 'file'", parameters)
+        self._db.execute(
+            f"""INSERT INTO namesakes SELECT other.key, other.kind
+            FROM (SELECT DISTINCT parent, fold FROM {keys} CROSS JOIN items USING (key)) at
+            CROSS JOIN items other ON other.parent = at.parent AND other.fold = at.fold""",
+            parameters,
+        )
+        self._db.execute("INSERT OR IGNORE INTO dirty SELECT key FROM namesakes")
+        self._db.execute("INSERT OR IGNORE INTO reshaped SELECT key FROM namesakes WHERE kind != 'file'")
+        self._db.execute("DELETE FROM namesakes")
 
     def mark_reported(self, scopes: Collection[str]) -> None:
         """The documents whose readers the staged events of these scopes bear on, without applying the events."""
@@ -131,7 +137,8 @@ class Marks(Table):
     def places(self, *, files: bool) -> Iterator[tuple[str, str, str, Kind]]:
         """The key, parent, name and kind of each marked item."""
         for key, parent, name, kind in self._db.execute(
-            """SELECT key, parent, name, kind FROM (SELECT key FROM dirty UNION SELECT key FROM inheriting)
+            """SELECT key, parent, name, kind
+            FROM (SELECT key FROM dirty UNION ALL SELECT key FROM inheriting WHERE key NOT IN dirty)
             CROSS JOIN items USING (key) WHERE ? OR kind != 'file'""",
             (files,),
         ):
@@ -152,6 +159,16 @@ class Marks(Table):
                 if is_heir
             ]
             yield heirs, [row[1] for row in batch if not row[0]]
+
+    def queue_newcomers(self) -> None:
+        """Queues the dirty items that have no document and whose text is to be fetched, and unmarks them."""
+        self._db.execute(
+            """INSERT INTO newcomers SELECT key FROM dirty CROSS JOIN items USING (key)
+            WHERE kind != 'folder' AND key NOT IN (SELECT key FROM docs) AND key NOT IN (SELECT key FROM queue)
+            AND NOT EXISTS (SELECT 1 FROM incoming WHERE incoming.key = dirty.key AND text IS NOT NULL)"""
+        )
+        self._db.execute("INSERT INTO queue (key) SELECT key FROM newcomers")
+        self._db.execute("DELETE FROM dirty WHERE key IN newcomers")
 
     def dirty(self) -> Iterator[Dirty]:
         for key, text, gone, *row in self._db.execute(
