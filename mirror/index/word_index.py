@@ -23,7 +23,7 @@ import numpy as np
 from mirror.index.arrays import Integers, ranges
 from mirror.index.sketches import BUCKETS, Sketches, can_be_a_copy, sketch, word_hashes
 from mirror.index.text import Text, passages, titles
-from mirror.index.words import are_forms_of_one_word, chunks, stems, tokens_of, width_of
+from mirror.index.words import are_forms_of_one_word, chunks, has_stems, stems, stems_by_language, tokens_of, width_of
 from mirror.store import names
 from mirror.store.document import header_of
 
@@ -35,6 +35,7 @@ _FIRST_PAGE = _TABLES + len(SPELLED_LENGTHS)
 _PAGE_ENTRIES, _PAGE_OCCURRENCES = 64, 2048
 _GAP = b""  # takes up a position, so that no phrase runs from a label or a document into the next
 _AT_ONCE = 2**20  # chunks, which bounds the temporary arrays
+_WORDS_AT_ONCE = 4096  # between checks of the deadline
 # Whether a name has this suffix can depend on a hidden document, so it must not count in a rank.
 _DUPLICATE_SUFFIX = re.compile(r"~[0-9a-f]{12}")
 
@@ -128,14 +129,16 @@ def _invert(
 
 def _pages(words: list[str], ends: list[int], check: Callable[[], None]) -> Iterator[tuple[list[str], list[int]]]:
     """Each page's entries and the bounds of their occurrences. A frequent word has a page to itself."""
-    links = []
-    for word in words:
+    links: set[str] = set()
+    for start in range(0, len(words), _WORDS_AT_ONCE):
         check()
-        links += [f"{stem} {word}" for stem in set(stems(word)) if stem != word]
+        some = list(filter(has_stems, words[start : start + _WORDS_AT_ONCE]))
+        for found in stems_by_language(some):
+            links.update([f"{stem} {word}" for stem, word in zip(found, some, strict=True) if stem != word])
     word_ends = iter(ends)
     entries: list[str] = []
     bounds = [0]
-    for entry in sorted(words + links):
+    for entry in sorted([*words, *links]):
         end = bounds[-1] if " " in entry else next(word_ends)
         if entries and (len(entries) == _PAGE_ENTRIES or end - bounds[0] > _PAGE_OCCURRENCES):
             yield entries, bounds

@@ -26,7 +26,7 @@ _PLAIN_LETTERS = str.maketrans({"æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "�
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\u30fc\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 _WORD = regex.compile(rf"\p{{Nd}}+|[{_UNSPACED}&&\P{{P}}]\p{{M}}*|[[\p{{L}}\p{{M}}]--{_UNSPACED}]+", regex.V1)
 _STARTS_UNSPACED = regex.compile(_UNSPACED)
-_FRENCH_ENDING = re.compile(r"e(?=es?\Z)|(?<=i)e(?=res?\Z)")
+_FRENCH_ENDING = re.compile(r"e(?:(?=es?$)|(?<=ie)(?=(r)es?$))", re.MULTILINE)
 
 _per_thread = threading.local()  # a stemmer serves one thread at a time
 
@@ -85,16 +85,23 @@ def is_unspaced(word: str) -> bool:
     return not word.isascii() and _STARTS_UNSPACED.match(word) is not None
 
 
+def has_stems(word: str) -> bool:
+    return len(word) >= 3 and word.isascii() and word.isalpha()
+
+
 def stems(word: str) -> tuple[str, ...]:
     """One for each language, or none. No language is guessed, since a table row or a short query gives no clue."""
-    if len(word) < 3 or not (word.isascii() and word.isalpha()):
-        return ()
+    return tuple(stem for [stem] in stems_by_language([word])) if has_stems(word) else ()
+
+
+def stems_by_language(words: list[str]) -> tuple[list[str], ...]:
+    """For many words that have stems."""
     if not hasattr(_per_thread, "stemmers"):
-        _per_thread.stemmers = [Stemmer.Stemmer(language, 0).stemWord for language in _LANGUAGES]
+        _per_thread.stemmers = [Stemmer.Stemmer(language, 0).stemWords for language in _LANGUAGES]
     english, german, french = _per_thread.stemmers
     # French endings such as -ées and -ière are known to the stemmer by the accents that folding took.
-    accented = _FRENCH_ENDING.sub(lambda match: "è" if word[match.end()] == "r" else "é", word)
-    return english(word), german(word), french(accented)
+    accented = _FRENCH_ENDING.sub(lambda match: "è" if match[1] else "é", "\n".join(words))
+    return english(words), german(words), french(accented.split())
 
 
 def are_forms_of_one_word(first: str, second: str) -> bool:
