@@ -1,6 +1,7 @@
 """`mirror daemon`, `mirror serve` and `mirror mcp`."""
 
 import asyncio
+import gc
 import os
 import secrets
 from contextlib import closing
@@ -18,9 +19,7 @@ from mirror.read.caller import local_caller
 @click.pass_obj
 def daemon(config_path: Path, no_serve: bool) -> None:
     """Sync each source on its schedule, and serve. A changed config is reloaded by itself."""
-    from mirror.daemon.service import Service
-
-    Service(config_path, syncs=True, serves=not no_serve).run()
+    _run_service(config_path, syncs=True, serves=not no_serve)
 
 
 @click.command()
@@ -28,9 +27,14 @@ def daemon(config_path: Path, no_serve: bool) -> None:
 @click.pass_obj
 def serve(config_path: Path, follow: str | None) -> None:
     """Serve the read tool over HTTP and MCP, without syncing. A changed config is reloaded by itself."""
+    _run_service(config_path, syncs=False, serves=True, follow=follow)
+
+
+def _run_service(config_path: Path, *, syncs: bool, serves: bool, follow: str | None = None) -> None:
     from mirror.daemon.service import Service
 
-    Service(config_path, syncs=False, serves=True, follow=follow).run()
+    gc.freeze()  # or each full collection would walk all that the libraries hold, in the middle of a call
+    Service(config_path, syncs=syncs, serves=serves, follow=follow).run()
 
 
 @click.command()

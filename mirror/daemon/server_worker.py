@@ -1,5 +1,6 @@
 """One of `server.workers`. It takes orders on standard input and ends with that, so never after the service."""
 
+import gc
 import logging
 import signal
 import socket
@@ -46,6 +47,7 @@ def _obey(service: Connection, serving: InProcess, start: Start) -> None:
 
 
 if __name__ == "__main__":
+    gc.freeze()  # as in the service's own process
     log_as_json()
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # the service passes a reload on
     try:

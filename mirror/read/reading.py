@@ -92,7 +92,7 @@ def _show_lines(view: View, document: Document, source: _Text, request: Read, sp
     # A last line that the excerpt cuts short is never shown as whole: the excerpt is longer than a page.
     wanted = text.split("\n")[: min(request.limit, _MOST_LINES, end - first + 1)]
     numbered = [f"{number:6}\t{line}" for number, line in enumerate(wanted, first)]
-    last = first - 1 + bisect_right(list(accumulate(len(line) + 1 for line in numbered)), page.room)
+    last = first - 1 + _how_many_fit(numbered, page.room)
     if last < first:
         shown = page.room - len(prefix := f"{first:6}\t") - 1
         page.add(prefix + wanted[0][:shown])
@@ -103,13 +103,20 @@ def _show_lines(view: View, document: Document, source: _Text, request: Read, sp
         if not page.add(citations=[citation]):
             last = citation["line"] - 1
             break
+    lines = numbered[: last - first + 1]
     # A part leaves out its blank lines, whose numbers would be much of its cost.
-    page.add(*(line for at, line in enumerate(numbered[: last - first + 1]) if not span or not at or wanted[at]))
+    page.add(*([line for at, line in enumerate(lines) if not at or wanted[at]] if span else lines))
     page.cite(*document, (first, last))
     if last < end:
         extent = f"this part ends at line {end}" if span else f"{total} lines in all"
         outline = ", which `outline` divides into sections and pages" if citer.has_landmarks else ""
         page.cut(f"{extent}{outline}; go on with offset={last + 1}")
+
+
+def _how_many_fit(lines: list[str], room: int) -> int:
+    if sum(map(len, lines)) + len(lines) <= room:
+        return len(lines)
+    return bisect_right(list(accumulate(len(line) + 1 for line in lines)), room)
 
 
 def _excerpt(chunks: Iterable[str], first: int, skipped: int, deadline: Deadline) -> tuple[str, int]:

@@ -136,7 +136,8 @@ class ReadTool:
         call = _Call(head, head, now, fresh, caller.principals, all_groups_known, Deadline(seconds or None))
         if refusal:
             call.page.add(f"Error: {refusal[1]}")
-        status, outcome = (refusal[0], refusal[0]) if refusal else self._attempt(call, caller, params, run)
+        arguments, omitted = bounded_arguments(params, LARGEST_CALL)
+        status, outcome = (refusal[0], refusal[0]) if refusal else self._attempt(call, caller, params, run, omitted)
         page = call.page
         text = "\n".join([*page.lines, f"[{'; '.join([f'commit {call.commit}', *page.notes])}]"])
         read_id = secrets.token_hex(10)
@@ -163,7 +164,8 @@ class ReadTool:
             **({"trace_id": caller.trace_id} if caller.trace_id else {}),
         }
         references = page.references
-        arguments, _ = bounded_arguments(params, LARGEST_REFUSED if refusal or status == "denied" else LARGEST_CALL)
+        if refusal or status == "denied":
+            arguments, _ = bounded_arguments(params, LARGEST_REFUSED)
         limits = call.restrictions.to_json() if call.restrictions.sources else None
         basis = Basis(head, tuple(call.fresh.served), announcement)
         entry = Entry.of(envelope, arguments, text, references, limits=limits, citations=page.citations, basis=basis)
@@ -188,7 +190,7 @@ class ReadTool:
         return caller.principals | directory.principals(caller.user)
 
     def _attempt(
-        self, call: _Call, caller: Caller, params: Mapping[str, object], run: str | None
+        self, call: _Call, caller: Caller, params: Mapping[str, object], run: str | None, omitted_arguments: int
     ) -> tuple[Status, str]:
         status: Status
         outcome = None
@@ -196,7 +198,7 @@ class ReadTool:
             if run and not _is_run_id(run):
                 raise UsageError("A run id is up to 128 printable characters.")
             request = requests.parse(params)
-            if bounded_arguments(params, LARGEST_CALL)[1]:
+            if omitted_arguments:
                 raise UsageError(f"The arguments are longer than {LARGEST_CALL:,} characters in all. Shorten them.")
             call.principals = self.principals(caller)
             self._perform(call, request)

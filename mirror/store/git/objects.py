@@ -1,6 +1,7 @@
 """Reads git objects through libgit2. A round trip to `git cat-file` would cost more than the rest of an answer."""
 
 import os
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -12,6 +13,8 @@ from mirror.errors import StoreError
 
 T = TypeVar("T")
 
+_LOOK_SECONDS = 0.002  # between looks for deleted packs, so that a walk of many trees does not look for each
+
 # Like git itself, reading relies on zlib's checksum. `audit verify` hashes every object.
 pygit2.settings.enable_strict_hash_verification(False)
 
@@ -21,8 +24,9 @@ class Objects:
 
     def __init__(self, repository: Path) -> None:
         self._repository = repository
-        self._packs = str(repository / "objects" / "pack")
+        self._packs = repository / "objects" / "pack"
         self._packs_changed: int | None = None
+        self._next_look = 0.0
         self._open: pygit2.Odb | None = None
 
     def content(self, object_id: str) -> bytes | None:
@@ -32,7 +36,8 @@ class Objects:
         return self._look_up(lambda objects: objects.read_header(object_id)[1])
 
     def _look_up(self, ask: Callable[[pygit2.Odb], T]) -> T | None:
-        self.release_old_packs()
+        if time.monotonic() > self._next_look:
+            self.release_old_packs()
         with suppress(KeyError, pygit2.GitError, OSError):  # a repack may have deleted a pack just now
             return ask(self._open or self._reopen())
         try:
@@ -49,8 +54,9 @@ class Objects:
 
     def release_old_packs(self) -> None:
         """An open pack keeps its disk space after it was deleted, and with it whatever an erasure took out."""
+        self._next_look = time.monotonic() + _LOOK_SECONDS
         with suppress(FileNotFoundError):
-            if (changed := os.stat(self._packs).st_mtime_ns) != self._packs_changed:  # noqa: PTH116 - on every read
+            if (changed := self._packs.stat().st_mtime_ns) != self._packs_changed:
                 self._packs_changed = changed
                 self.close()
 

@@ -131,7 +131,7 @@ class Repo:
         return readable_format(self.path, stated.decode(errors="replace").strip())
 
     def read(self, object_id: str) -> bytes:
-        if (data := self.find(object_id)) is None:
+        if (data := self._objects.content(object_id)) is None:
             raise StoreError(f"{self.path} lacks the object {object_id}. Run `git fsck` there, or restore a backup.")
         return data
 
@@ -152,9 +152,11 @@ class Repo:
             raise self.failure("cat-file", errors.decode(errors="replace"))
 
     def has(self, object_id: str) -> bool:
+        self.release_old_packs()
         return self._objects.size(object_id) is not None
 
     def find(self, object_id: str) -> bytes | None:
+        self.release_old_packs()
         return self._objects.content(object_id)
 
     def file(self, commit: str, path: str) -> bytes | None:

@@ -14,13 +14,15 @@ from pathlib import Path
 
 from mirror.store.databases import PATIENCE
 
-POLL = 0.002  # seconds between tries, since `flock` itself cannot give up after a time
+POLL = 0.002  # the most seconds between tries, since `flock` itself cannot give up after a time
+_FIRST_POLL = 0.0001  # another worker's flush may take less than a millisecond
 
 
 @contextmanager
 def write_lock(database: Path) -> Iterator[None]:
     """It is on the folder. A lock file could be deleted, and closing the database itself would drop SQLite's locks."""
     folder, deadline = os.open(database.parent, os.O_RDONLY), time.monotonic() + PATIENCE
+    pause = _FIRST_POLL
     try:
         while True:
             try:
@@ -29,7 +31,8 @@ def write_lock(database: Path) -> Iterator[None]:
             except BlockingIOError as error:
                 if time.monotonic() > deadline:
                     raise BlockingIOError(error.errno, f"it has been locked for {PATIENCE} seconds") from None
-                time.sleep(POLL)
+                time.sleep(pause)
+                pause = min(1.5 * pause, POLL)
         yield
     finally:
         os.close(folder)
