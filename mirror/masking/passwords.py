@@ -20,11 +20,15 @@ _QUOTED = r"""\{((?:[^}\n]|\}\}){1,200})\}|"([^"\n]{1,200})"(?=[;\s"]|$)|'([^'\n
 _PASSWORD = r"(?:password|passwd|pwd)"
 _OTHER_KEY = r"(?:server|data source|host|driver|dsn|database|initial catalog|user id|uid|user(?:name)?|dbname)"
 _DATABASE = r"(?:postgres|mysql|mariadb|mssql|mongodb|redis|amqp)"
-# A password may hold blanks, but a sentence is none. So after many words the string must go on with a key, or end.
-_MORE_OF_THE_STRING = r"""; ?(?:\w[\w ]{0,30}=|["'`|<]|\n|\Z)"""
-_WORDS = rf"[^{_END};]+(?:(?: [^{_END};|]+){{1,3}}(?=;)|(?: [^{_END};|]+){{4,30}}(?={_MORE_OF_THE_STRING}))"
+# A password may hold blanks, but a sentence is none. The more words, the surer it must be that the string goes on.
+_WORD = rf"[^{_END};|]{{1,128}}+"
+_WORDS = (
+    rf"[^{_END};]{{1,128}}+(?:(?: {_WORD}){{1,3}}(?=;)|(?: {_WORD}){{4,7}}(?=; *(?:[|<\n]|\Z))"
+    rf"""|(?: {_WORD}){{4,30}}(?=;\s{{0,40}}(?:\w[\w ]{{0,30}}=|["'`])))"""
+)
 _AWS_SECRET = r"((?<![\w/+])(?![0-9a-f]{40})[A-Za-z0-9/+]{40})(?![\w/+=])"
 
+# Repeats are bounded wherever a match can start again within them. One slow search would hold up the whole cycle.
 _PATTERNS = (
     # The last @ before the host ends the password, since people do not escape one.
     _Pattern(
@@ -37,15 +41,16 @@ _PATTERNS = (
         "url-password",
         r"://\S*:\d+[?#,;]\S*@",
         re.compile(
-            rf"://\w{{0,128}}:(\d+[?#,;][^{_END}/]{{0,256}})@[\w.-]+[:/]"
-            rf"|\b{_DATABASE}[\w+]*://\w{{0,128}}:(\d+[#,;][^{_END}/=]{{0,256}})@\w"
+            rf"://[\w%+-]{{0,128}}:(?:(\d+[?#][^{_END}/=]{{0,256}})@\w"
+            rf"|(\d+[,;][^{_END}/=]{{0,256}})@[\w.-]{{1,256}}(?::\d|/))"
+            rf"|\b{_DATABASE}[\w+]{{0,32}}://[\w.%+-]{{0,128}}:(\d+[#,;][^{_END}/=]{{0,256}})@\w"
         ),
     ),
     # On the web, a slash ends the host. A database's address has no @ in its path.
     _Pattern(
         "url-password",
         r"://\S*:\S*/\S*@",
-        re.compile(rf"\b{_DATABASE}[\w+]*://\w{{0,128}}:(?!\d+/)([^{_END}@/]{{0,64}}/[^{_END}@]{{0,64}})@\w"),
+        re.compile(rf"\b{_DATABASE}[\w+]{{0,32}}://\w{{0,128}}:(?!\d+/)([^{_END}@/]{{0,64}}/[^{_END}@]{{0,64}})@\w"),
     ),
     _Pattern("url-password", "jdbc:oracle", re.compile(rf"jdbc:oracle:\w+:\w+/([^{_END}@]{{1,128}})@")),
     _Pattern("url-password", "(password|passwd|pwd)=", re.compile(rf"(?i)[?&]{_PASSWORD}=([^{_END}&#)|]+)")),
@@ -60,12 +65,18 @@ _PATTERNS = (
     _Pattern(
         "connection-password",
         "(password|passwd|pwd) ?=",
-        re.compile(rf"(?i)\b{_PASSWORD} ?= ?(?:{_QUOTED}|([^{_END};]{{1,128}}))(?=;[^\n]{{0,300}}?\b{_OTHER_KEY} ?=)"),
+        re.compile(
+            rf"(?i)\b{_PASSWORD} ?= ?(?:{_QUOTED}|([^{_END};]{{1,128}}|(?<=d=){_WORDS}(?=; *{_OTHER_KEY} ?=)))"
+            rf"(?=;[^\n]{{0,300}}?\b{_OTHER_KEY} ?=)"
+        ),
     ),
     _Pattern(
         "connection-password",
         "password=",
-        re.compile(rf"\b(?:host|dbname|user)=[^\s,]+ (?:\w+=[^\s,]+ ){{0,8}}password=(?:'([^'\n]+)'|([^{_END}]+))"),
+        re.compile(
+            rf"\b(?:host|dbname|user)=[^\s,]{{1,256}} (?:\w{{1,64}}=[^\s,]{{1,256}} ){{0,8}}"
+            rf"password=(?:'([^'\n]+)'|([^{_END}]+))"
+        ),
     ),
     _Pattern(
         "password-variable",
@@ -76,7 +87,7 @@ _PATTERNS = (
     _Pattern(
         "password-variable",
         "[._](password|passwd) ?=",
-        re.compile(r"""(?im)\w[._]pass(?:wor|w)d ?= ?(["']?)((?=[^\s"']*\d)[^\s"'()\[\]<>⟦,]{6,128})\1[ ;]*$"""),
+        re.compile(r"""(?im)\w[._]pass(?:wor|w)d ?= ?(["']?)((?=[^\s"']{0,127}\d)[^\s"'()\[\]<>⟦,]{6,128})\1[ ;]*$"""),
     ),
     _Pattern(
         "azure-access-key",
