@@ -80,6 +80,7 @@ _FORMATS = (
 VERSIONS = tuple(each.tag for each in _FORMATS)
 _BY_EXTENSION = dict.fromkeys(["", *"123456789"], _TEXT)  # as in README and server.log.1
 _BY_EXTENSION |= {extension: each for each in _FORMATS for extension in each.extensions.split()}
+LIGHT_FORMATS = tuple(extension for extension, each in _BY_EXTENSION.items() if each.light)
 _BY_NAME = {each.name: each for each in _FORMATS}
 _SIGNATURES = tuple(signature for each in _FORMATS for signature in each.signatures)
 

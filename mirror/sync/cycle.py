@@ -8,6 +8,7 @@ from itertools import islice
 
 from mirror.config import SourceConfig
 from mirror.config.rules import Rules
+from mirror.render.registry import LIGHT_FORMATS
 from mirror.retry import Pacer
 from mirror.store.git.upkeep import is_wanted_alone
 from mirror.store.layout import ANCHORS
@@ -143,7 +144,7 @@ class Cycle:
         return lambda: time.monotonic() < at_least_until or not (is_urgent or timing.is_listing_due())
 
     def _take_content(self, plan: Plan, begun_earlier: set[str], has_time: Callable[[], bool]) -> None:
-        total, due = self.state.queue.due(but=plan.failed)
+        total, due = self.state.queue.due(LIGHT_FORMATS, but=plan.failed)
         passed_over, done = set(begun_earlier), 0
         with closing(due):
             tasks = (task for task in due if task.key not in passed_over)

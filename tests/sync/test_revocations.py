@@ -3,6 +3,7 @@
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
@@ -13,9 +14,11 @@ from mirror import clock
 from mirror.acl import Acl
 from mirror.erase.run import erase
 from mirror.errors import Erasing, Gone, Hung, Stopped
+from mirror.render.registry import LIGHT_FORMATS
 from mirror.source import Access, Cursor, Kind, Memo
 from mirror.store.git.upkeep import alone
 from mirror.store.status import withheld_marker
+from mirror.sync.state import State, state_path
 from tests.daemon.running import eventually, share
 from tests.support.memory import MemoryStore, only
 
@@ -72,6 +75,33 @@ def test_it_is_committed_ahead_of_much_text_that_came_with_the_listing(store, sy
     first, *_ = synced.attempt().commits
     assert synced.git("show", "--name-only", "--format=", first).split() == ["docs/secret.md.acl"]
     assert_revoked_and_no_more(synced)
+
+
+def test_it_is_committed_ahead_of_a_backlog_from_earlier_listings(store, synced):
+    synced.configure(content_budget="0s")
+    for number in range(2200):
+        store.put(f"row{number}", kind=Kind.FILE, text="row")
+    stop = threading.Event()
+    steps = iter([lambda: None, lambda: revoke(store), stop.set])
+    store.before_listing = lambda: next(steps)()
+    _, second, *_ = synced.attempt(stop=stop).commits
+    assert synced.git("show", "--name-only", "--format=", second).split() == ["docs/secret.md.acl"]
+    assert_revoked_and_no_more(synced)
+
+
+def test_text_and_then_what_has_just_changed_go_ahead_of_a_backlog(store, synced):
+    store.fetch_errors = dict.fromkeys(["backlog", "changed", "text.TXT"], Stopped("Not now."))
+    for name, format in (("backlog", "html"), ("changed", "html"), ("text.TXT", None)):
+        store.put(name, "gage", format=format)
+    stop = threading.Event()
+    steps = iter([lambda: None, stop.set])
+    store.before_listing = lambda: next(steps)()
+    synced.attempt(stop=stop)
+    with closing(State(state_path(synced.store.data, "docs"))) as state:
+        state.staged.add(replace(store.items["", "changed"], version="new"))
+        state.staged.compare_with_the_tree()
+        _, tasks = state.queue.due(LIGHT_FORMATS, but=())
+        assert [task.item.id for task in tasks] == ["text.TXT", "changed", "backlog"]
 
 
 def test_text_that_came_with_the_listing_waits_when_the_budget_is_spent(store, synced):

@@ -28,6 +28,9 @@ _NEXT_RUN, _WHILE_BUDGET_LASTS = float("inf"), -1
 
 # A failure that lies in the future shows that the clock was set back.
 _DUE = f"(retry_at <= ?1 OR failed_at > ?1) AND NOT {among('queue.key')}"
+# As `format_of` has it. Trimming all characters but the dot leaves a name up to its last one.
+_EXTENSION = "lower(substr(name, length(rtrim(name, replace(name, '.', ''))) + 1))"
+_FORMAT = f"ifnull(format, iif(instr(name, '.'), {_EXTENSION}, ''))"
 
 
 class Purpose(IntEnum):
@@ -105,13 +108,15 @@ class Queue(Table):
     def has_due(self, *, but: Collection[str]) -> bool:
         return bool(self._one(f"SELECT 1 FROM queue WHERE {_DUE}", time.time(), listed(but)))
 
-    def due(self, *, but: Collection[str]) -> tuple[int, Generator[Task]]:
-        """How many tasks, and each one. Small items go first, so that scans do not hold them up."""
+    def due(self, quick_formats: Iterable[str], *, but: Collection[str]) -> tuple[int, Generator[Task]]:
+        """How many tasks, and each one. Text, news and small items go first, so that no backlog holds them up."""
         self._db.execute("DELETE FROM due")
         count = self._db.execute(
             f"""INSERT INTO due SELECT key FROM queue CROSS JOIN items USING (key)
-            WHERE {_DUE} ORDER BY purpose, attempts, size / 65536""",
-            (time.time(), listed(but)),
+            WHERE {_DUE}
+            ORDER BY purpose, attempts, text IS NULL AND {_FORMAT} NOT IN (SELECT value FROM json_each(?)),
+                key NOT IN (SELECT key FROM changed), size / 65536""",
+            (time.time(), listed(but), listed(quick_formats)),
         ).rowcount
         return count, self._due_tasks()
 
