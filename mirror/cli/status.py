@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 import click
@@ -10,9 +11,10 @@ from mirror import clock
 from mirror.audit.words import counted
 from mirror.cli.replicas import described_replicas, not_confirmed
 from mirror.cli.shared import json_option, load, open_store, print_json, say, table
-from mirror.config import SourceConfig
+from mirror.config import Config, SourceConfig
+from mirror.config.load import data_dir_of_refused
 from mirror.erase.retention import retention_problem
-from mirror.errors import StoreError
+from mirror.errors import MirrorError, StoreError, UsageError
 from mirror.explain.ages import age, doing
 from mirror.explain.inventory import Inventory, Problem
 from mirror.render import usage
@@ -33,7 +35,7 @@ _COUNTS = ("documents", "pending", "partial", "unreadable")
 @click.pass_context
 def status(ctx: click.Context, with_documents: bool, as_json: bool) -> None:
     """Show each source's freshness, backlog and failures. Exits with 3 if one needs attention."""
-    config = load()
+    config = _load(ctx.find_root().obj)
     data = DataDir(config.data_dir)
     commit, problems, blocked = None, list[str](), Counter[str]()
     flawed: list[Problem] = []
@@ -69,6 +71,16 @@ def status(ctx: click.Context, with_documents: bool, as_json: bool) -> None:
         if with_documents:
             _print_problems(flawed, sources)
     ctx.exit(3 if problem or any(source["state"] not in HEALTHY for source in sources) else 0)
+
+
+def _load(path: Path) -> Config:
+    """A mistake in the config needs attention if a service has refused it, and so runs on an older one."""
+    try:
+        return load()
+    except UsageError:
+        if refusals := refused_reloads(DataDir(data_dir_of_refused(path))):
+            raise MirrorError(" ".join(refusals)) from None
+        raise
 
 
 def _describe(source: SourceConfig, data: DataDir) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Hashable, Iterable, Iterator
+from contextlib import suppress
 from datetime import timedelta
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
@@ -116,6 +117,15 @@ def parse_yaml_only(content: bytes) -> object:
         return yaml.load(content, _TextLoader)
     except (yaml.YAMLError, RecursionError, *_BAD_TAGGED_VALUE):
         raise UsageError("The config is not YAML.") from None
+
+
+def data_dir_of_refused(path: Path) -> Path:
+    """That of a config with a mistake elsewhere. Where not even that can be read, the default."""
+    context = {"base": path.absolute().parent}
+    with suppress(UsageError, ValidationError):
+        if isinstance(raw := parse_yaml_only(read_config(path)), dict):
+            return Config.model_validate({"data_dir": raw.get("data_dir")}, context=context).data_dir
+    return Config.model_validate({}, context=context).data_dir
 
 
 @cache

@@ -149,7 +149,10 @@ def test_a_reload_applies_a_good_config_and_refuses_a_bad_one(make_mirror, tmp_p
         status = mirror.cli("status")
         assert status.returncode == 3 and "refused its last reload" in status.stdout
         # A process that starts now must not read the refused file either.
-        mirror.config_path.write_text("{")
+        for bad in (good.replace("readers", "raeders"), "{"):
+            mirror.config_path.write_text(bad)
+            status = mirror.cli("status")
+            assert status.returncode == 3 and "refused its last reload" in status.stderr
         for worker in daemon.children("mirror.daemon.worker"):
             worker.kill()
         (tmp_path / "dropped" / "b.txt").write_text("gage")
