@@ -72,5 +72,9 @@ def config_steps(pattern: str) -> list[str]:
     One that quietly missed its folder would expose it. So brackets are plain text, a backslash is a slash, and blanks
     around the alternatives in braces do not count.
     """
-    tidy = re.sub(r"\{[^{}]*,[^{}]*\}", lambda braces: re.sub(r" *([{,}]) *", r"\1", braces[0]), pattern.strip())
-    return [loose(step).replace("[", r"\[") for step in re.split(r"[/\\]", tidy) if step not in ("", ".")]
+    tidy = re.sub(r"\{[^{}]*,[^{}]*\}", lambda braces: re.sub(r" *([{,}]) *", r"\1", braces[0]), pattern)
+    return [loose(step).replace("[", r"\[") for step in written_steps(tidy)]
+
+
+def written_steps(pattern: str) -> list[str]:
+    return [step for step in re.split(r"[/\\]", pattern.strip()) if step not in ("", ".")]

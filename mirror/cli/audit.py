@@ -1,6 +1,5 @@
 """`mirror audit`."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict
 from datetime import datetime
@@ -15,16 +14,14 @@ from mirror.audit.export import checkout as trees
 from mirror.audit.export import feed
 from mirror.audit.export import records as formats
 from mirror.audit.export.records import word
-from mirror.audit.history.periods import Period
-from mirror.audit.history.readership import DocumentCall, Readership
 from mirror.audit.history.readership import who as readerships
 from mirror.audit.paths import normal_path
 from mirror.audit.query.records import OUTCOMES, find_records
 from mirror.audit.query.run_list import list_runs
 from mirror.audit.query.runs import caller_of, run_records
 from mirror.audit.query.times import parse_time
-from mirror.audit.words import counted, line_ranges, readers
-from mirror.cli import erase, proof, replicas
+from mirror.audit.words import counted, line_ranges
+from mirror.cli import erase, proof, readership, replicas
 from mirror.cli.shared import F, json_option, load, load_or_data, open_store, print_json, say, table
 from mirror.config import Config
 from mirror.errors import NotFound, UsageError
@@ -159,12 +156,16 @@ def runs(path: str | None, as_json: bool, **conditions: Any) -> None:
     for run in found:
         counts = (f"{count:,}" for count in (run.calls, run.refused, run.failed))
         name = word(run.run) + " (no run id)" * (not run.named)
-        rows.append([f"{run.first[:19]}Z", f"{run.last[:19]}Z", _caller(run.user, run.proof, names), name, *counts])
+        rows.append(
+            [
+                f"{run.first[:19]}Z",
+                f"{run.last[:19]}Z",
+                readership.caller_in_words(run.user, run.proof, names),
+                name,
+                *counts,
+            ]
+        )
     say(table(rows))
-
-
-def _caller(user: str, proof: str, names: PrincipalNames) -> str:
-    return word(user) + names.user(user).removeprefix(user) + " (--as)" * (proof == "as")
 
 
 @audit.command()
@@ -261,48 +262,8 @@ def who(path: str, as_json: bool) -> None:
         if as_json:
             print_json(asdict(document))
         else:
-            say("\n" * bool(number) + _readership(document, names))
+            say("\n" * bool(number) + readership.describe(document, names))
     _fail_for(list({call.seq for each in documents for call in (*each.served, *each.refused) if call.altered}))
-
-
-def _readership(document: Readership, names: PrincipalNames) -> str:
-    lines = [document.path + ("" if document.current else " (deleted)")]
-    lines += [f"  also named {name}" for name in document.names if name != document.path]
-    lines += ["", "Served to:", *_by_run(document.served, names)] if document.served else ["", "Served to nobody."]
-    if document.refused:
-        lines += ["", "Refused to:", *_by_run(document.refused, names)]
-    lines += ["", "Could be read by:"]
-    for period in document.periods:
-        name = f"  (as {period.path})" if period.path != document.path else ""
-        lines.append(f"  {period.start} to {period.end or 'now':<20}  {_readers(period, names)}{name}")
-        lines += [
-            f"      {names.principal(group)} stood for {', '.join(map(names.principal, each)) or 'nobody'}"
-            for group, each in period.members.items()
-        ]
-    return "\n".join(lines)
-
-
-def _readers(period: Period, names: PrincipalNames) -> str:
-    return (
-        "nobody: its permissions were unknown"
-        if period.unknown
-        else readers(period.all_of, period.none_of, names.principal)
-    )
-
-
-def _by_run(all_calls: list[DocumentCall], names: PrincipalNames) -> list[str]:
-    runs = defaultdict(list)
-    for call in all_calls:
-        runs[_caller(call.user, call.proof, names), call.run].append(call)
-    rows = [["", "FIRST", "USER", "RUN", "CALLS", "SAW"]]
-    for (user, run), calls in runs.items():
-        ranges = [lines for call in calls for lines in call.lines]
-        saw = [line_ranges(ranges)] * bool(ranges) + ["its changes"] * any(call.saw == "diff" for call in calls)
-        saw += ["a query of its table"] * any(call.saw == "rows" for call in calls)
-        seen = " and ".join(saw) or ("nothing" if calls[0].saw == "nothing" else "its name")
-        seen += " (ALTERED)" * any(call.altered for call in calls)
-        rows.append(["", f"{calls[0].time[:19]}Z", user, word(run), str(len({call.seq for call in calls})), seen])
-    return table(rows).split("\n")
 
 
 @audit.command()

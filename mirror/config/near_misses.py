@@ -20,13 +20,9 @@ def alternatives(match: str) -> list[str]:
     return [match[: braces.start()] + each.strip() + match[braces.end() :] for each in braces[1].split(",")]
 
 
-def steps_of(match: str) -> list[str]:
-    return [step for step in re.split(r"[/\\]", match.strip()) if step not in ("", ".")]
-
-
 def respellings(match: str, known_steps: Mapping[str, str]) -> Iterator[str]:
     """The glob with one plain step replaced by a known one that is near to it."""
-    steps = steps_of(match)
+    steps = globs.written_steps(match)
     for place, step in enumerate(steps):
         if is_plain(step):
             for each in near(globs.loose(step), known_steps):

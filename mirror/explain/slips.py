@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 from mirror import globs
 from mirror.config import Config, SourceConfig
-from mirror.config.near_misses import alternatives, is_plain, near, respellings, steps_of
+from mirror.config.near_misses import alternatives, is_plain, near, respellings
 from mirror.config.rules import Pattern, Rule
 from mirror.directory import Directory, KnowingDirectory
 from mirror.read.caller import person
@@ -66,7 +66,7 @@ def _covers_any(match: str, paths: Iterable[str]) -> bool:
 
 
 def _corrections(source: SourceConfig, match: str, known_steps: dict[str, str]) -> Iterator[str]:
-    steps = steps_of(match)
+    steps = globs.written_steps(match)
     if steps[1:] and globs.loose(steps[0]) == source.id:
         yield "/".join(steps[1:])
     yield from respellings(match, known_steps)

@@ -1,6 +1,5 @@
 """Reads git objects through libgit2. A round trip to `git cat-file` would cost more than the rest of an answer."""
 
-import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
