@@ -97,11 +97,23 @@ def _named_paths(_: click.Context, __: click.Parameter, values: tuple[str, ...])
     return paths or None
 
 
+def _row_numbers(_: click.Context, __: click.Parameter, text: str | None) -> list[int] | None:
+    if text is None:
+        return None
+    try:
+        return [] if text.strip().lower() in ("", "none") else [int(each) for each in text.split(",")]
+    except ValueError:
+        raise click.BadParameter("Write row numbers with commas between them, or `none`.") from None
+
+
 @click.command()
 @click.argument("path", required=False)
 @click.option("--sql", help="One SELECT. PATH is the table t. Without it, the columns are shown.")
 @click.option("--sheet", help="Which sheet of a workbook.")
 @click.option("--header-row", type=int, help="The number of the row that names the columns, or 0 for none.")
+@click.option(
+    "--skip-rows", metavar="4,9|none", callback=_row_numbers, help="The rows to leave out, in place of the totals."
+)
 @click.option(
     "--table", "tables", multiple=True, metavar="NAME=PATH", callback=_named_paths, help="A table to join. Repeatable."
 )

@@ -132,6 +132,7 @@ class Read(Request):
 class Table(Request):
     sheet: Annotated[str, Field(max_length=200)] | None = None
     header_row: Skip | None = None
+    skip_rows: Annotated[list[Skip], Field(max_length=1000)] | None = None
     sql: Annotated[str, Field(max_length=10_000), AfterValidator(_sql)] | None = None
     tables: Annotated[dict[Annotated[str, Field(max_length=63)], MirrorPath], Field(max_length=8)] = {}
     partial: bool = False
@@ -145,8 +146,8 @@ class Table(Request):
             raise ValueError("table needs the argument 'path', or 'tables' for a join")
         if len(set(names)) < len(names) or not all(name.isidentifier() for name in names):
             raise ValueError("each name in 'tables' must be a word of its own, and 't' is taken if there is a 'path'")
-        if not self.path and (self.sheet is not None or self.header_row is not None):
-            raise ValueError("'sheet' and 'header_row' go with 'path'; in 'tables', write path#sheet")
+        if not self.path and (self.sheet, self.header_row, self.skip_rows) != (None, None, None):
+            raise ValueError("'sheet', 'header_row' and 'skip_rows' go with 'path'; in 'tables', write path#sheet")
         return self
 
 

@@ -47,7 +47,8 @@ def table(view: View, request: Table, page: Page) -> None:
 
 
 def _sources(view: View, request: Table) -> list[_Source]:
-    sources = [_source(view, "t", request.path, request.sheet, request.header_row)] if request.path else []
+    choices = request.sheet, request.header_row, request.skip_rows
+    sources = [_source(view, "t", request.path, *choices)] if request.path else []
     for name, path in request.tables.items():
         try:
             sources.append(_source(view, name, path))
@@ -59,7 +60,14 @@ def _sources(view: View, request: Table) -> list[_Source]:
     return sources
 
 
-def _source(view: View, name: str, path: str, sheet: str | None = None, header_row: int | None = None) -> _Source:
+def _source(
+    view: View,
+    name: str,
+    path: str,
+    sheet: str | None = None,
+    header_row: int | None = None,
+    skip_rows: list[int] | None = None,
+) -> _Source:
     place = locate(view, path)
     document = view.document(place.removesuffix("/") + names.DOCUMENT) if isinstance(place, str) else place
     if document is None:
@@ -67,9 +75,9 @@ def _source(view: View, name: str, path: str, sheet: str | None = None, header_r
             f"{path[:300]!r} is a folder of documents. Name a CSV file, a workbook, or the top folder of a SQL table."
         )
     if not is_table_page(next(view.repo.chunks(document.blob))):
-        return _Source(Input(name, document.path, "sheet", sheet, header_row), document)
-    if sheet is not None or header_row is not None:
-        raise UsageError("A SQL table or a list has no sheets and no header row. Leave out `sheet` and `header_row`.")
+        return _Source(Input(name, document.path, "sheet", sheet, header_row, skip_rows), document)
+    if (sheet, header_row, skip_rows) != (None, None, None):
+        raise UsageError("A SQL table or a list is no sheet. Leave out `sheet`, `header_row` and `skip_rows`.")
     return _Source(Input(name, document.path.removesuffix(names.DOCUMENT) + "/", "records"), document)
 
 

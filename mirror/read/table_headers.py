@@ -5,9 +5,12 @@ from io import BytesIO
 from itertools import islice, takewhile
 from typing import NamedTuple
 
+from mirror.tabular.columns import cells_of
+from mirror.tabular.extent import Row, find_header
+
 _RULE = re.compile(rb"\|(?: *:?-+:? *\|)+ *\n")
 _SHEET = re.compile(rb"\| row(?: \| [A-Z]{1,3})+ \|\n")
-_CELL_BORDER = re.compile(rb"(?<!\\)\|")
+_LONGEST_ROW = 4000  # bytes that are looked at
 _TOP_ROWS = 10  # of a sheet, among which its own header is looked for
 
 
@@ -44,7 +47,12 @@ class TableHeaders:
             return []
         chosen = [0]
         if _SHEET.fullmatch(rows[0]):
-            # That line holds only the columns' letters. Their names are in the first row that is mostly filled.
-            filled = [len({cell.strip() for cell in _CELL_BORDER.split(row)[2:]} - {b""}) for row in rows[2:]]
-            chosen.append(next((at for at, cells in enumerate(filled, 2) if 2 * cells > max(filled)), 2))
+            chosen.append(_own_header(rows))  # the first line holds only the columns' letters
         return [Line(number + at, rows[at][:-1]) for at in chosen]
+
+
+def _own_header(lines: list[bytes]) -> int:
+    """Its place among a sheet's first lines. With none, the first row stands in."""
+    cells = (cells_of(line[:_LONGEST_ROW].decode(errors="ignore").rstrip("\n"))[1:] for line in lines[2:])
+    header = find_header([Row(at, [cell or None for cell in each]) for at, each in enumerate(cells, 2)])
+    return header.number if header else 2

@@ -59,6 +59,7 @@ _ARGUMENTS = {
     "sql": 'One SELECT in DuckDB\'s dialect, such as SELECT country, sum("Net amount") FROM t GROUP BY 1.',
     "sheet": "The name of a workbook's sheet.",
     "header_row": "The number of the row that names the columns, or 0 for none. Default: it is found.",
+    "skip_rows": "The numbers of the rows to leave out, or [] to keep all. Default: the rows that are totals.",
     "tables": 'For a join, a path for each name in the SQL: {"o": "erp/orders", "c": "files/crm.xlsx#Customers"}.',
     "partial": "Run the query even though the mirror lacks some of the rows.",
     "since": "A commit id from an earlier answer, or an ISO 8601 date or time such as 2030-03-16 (UTC).",

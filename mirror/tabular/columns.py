@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from mirror.tabular.dates import looks_like_date, read_dates
+from mirror.tabular.dates import in_iso, looks_like_date, read_dates
 from mirror.tabular.numbers import Unclear, looks_like_number, read_numbers, sql_type
 
 TEXT = "VARCHAR"
 
 _NO_VALUE = frozenset({"-", "–", "—", "n/a", "na", "null", "none", "nan"})
+_CURRENCY_SIGNS = " $€£¥"  # the accounting format writes a zero as `$-`
 _SAMPLE = 200
 
 
@@ -36,7 +37,9 @@ def typed(
 ) -> Column:
     """Numbers or dates if all cells are. If most are, the column says which one keeps it text."""
     distinct = [cell for cell in dict.fromkeys(cells) if cell is not None]
-    values = dict.fromkeys(cell for cell in distinct if cell.lower() not in _NO_VALUE)
+    values = dict.fromkeys(cell for cell in distinct if cell.lower().strip(_CURRENCY_SIGNS) not in _NO_VALUE)
+    if from_workbook and any(map(in_iso, values)) and all(in_iso(each) or looks_like_date(each) for each in values):
+        return typed(name, [cell and (in_iso(cell) or cell) for cell in cells], row_numbers)
     sample = list(values)[:_SAMPLE]
     dates, numbers = sum(map(looks_like_date, sample)), sum(map(looks_like_number, sample))
     if not sample or 2 * max(dates, numbers) < len(sample):

@@ -12,6 +12,8 @@ _DATE = re.compile(
     r"(?:\d{1,4}([-./])\d\d?\1\d{1,4}|\d\d?\.?[- ][^\W\d]{3,9}\.?[- ]\d{2,4}|[^\W\d]{3,9}\.? \d\d?,? \d{4})"
     r"(?:[ T]\d\d?:\d\d[\d:. +\-APMZ]*)?"
 )
+_WITH_ISO_DAY = re.compile(r"(\D{0,30}\d.{0,50}) \((\d{4}-\d\d-\d\d)\)")
+_CLOCK = re.compile(r"(\d\d?)(:\d\d(?::\d\d)?)(?: ?([AP])M?\b)?", re.IGNORECASE)
 _DAYS = (
     *(f"%Y{mark}%m{mark}%d" for mark in "-/."),
     *(f"%d{mark}%m{mark}{year}" for mark in "-/." for year in ("%Y", "%y")),
@@ -25,6 +27,16 @@ _TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 
 def looks_like_date(text: str) -> bool:
     return _DATE.fullmatch(text) is not None
+
+
+def in_iso(text: str) -> str | None:
+    """For a workbook's date, after which the mirror has added the day in ISO 8601: that day, with any time shown."""
+    if not text.endswith(")") or not (match := _WITH_ISO_DAY.fullmatch(text)):
+        return None
+    if not (clock := _CLOCK.search(match[1])):
+        return match[2]
+    hour = int(clock[1]) if not clock[3] else int(clock[1]) % 12 + 12 * (clock[3].upper() == "P")
+    return f"{match[2]} {hour:02}{clock[2]}"
 
 
 def read_dates(values: Collection[str]) -> tuple[str, dict[str, str]]:

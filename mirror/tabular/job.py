@@ -19,6 +19,7 @@ class Input:
     kind: Literal["sheet", "records"]  # the pieces are one document's chunks; or a table's page and then its rows
     sheet: str | None = None
     header_row: int | None = None
+    skip_rows: list[int] | None = None
 
 
 @dataclass(frozen=True, slots=True)

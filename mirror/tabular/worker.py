@@ -21,7 +21,10 @@ from mirror.tabular.records import read_records
 from mirror.tabular.sheets import read_sheet
 
 _SAMPLE_ROWS = 5
-_EVERY_COLUMN = re.compile(r"(?<!\()\*|\bcolumns\s*\(|^\s*from\b", re.IGNORECASE)
+# A star, `columns()`, no SELECT, a position, or new names for a table's columns.
+_EVERY_COLUMN = re.compile(
+    r"(?<!\()\*|\bcolumns\s*\(|^\s*from\b|#\d|\b(?:from|join)\s+\S+\s+(?:as\s+)?\w+\s*\(", re.IGNORECASE
+)
 
 
 def main() -> None:
@@ -73,7 +76,7 @@ def _read(source: Input, job: Job) -> Table:
         if source.kind == "records":
             table = read_records(next(pieces), pieces)
         else:
-            table = read_sheet(b"".join(pieces), source.sheet, source.header_row, must_choose=bool(job.sql))
+            table = read_sheet(b"".join(pieces), source, must_choose=bool(job.sql))
     except UsageError as error:
         raise UsageError(f"{source.path} cannot be queried. {error}") from None
     if table.lacking and job.sql and not job.partial:

@@ -1,5 +1,6 @@
 """A CSV file as people save it gives the right table, or says why a column stays text."""
 
+from datetime import datetime
 from io import BytesIO
 from zipfile import ZipFile
 
@@ -10,15 +11,17 @@ from mirror.errors import UsageError
 from mirror.render.formats.sheets import csv
 from mirror.store.document import Header, compose
 from mirror.tabular.columns import typed
+from mirror.tabular.job import Input
 from mirror.tabular.sheets import read_sheet
+from tests.render.office_files import open_document
 
 CLEAN = "name,region,amount\nAda,North,10.50\nBo,North,20.25\nCy,South,5.00\n"
 EXPECTED = {"name": ["Ada", "Bo", "Cy"], "region": ["North", "North", "South"], "amount": ["10.50", "20.25", "5.00"]}
 
 
-def table_of(text, header_row=None):
+def table_of(text, header_row=None, skip_rows=None):
     document = compose(Header(id="d", title="d", status="ok"), "".join(csv.draft(text.encode()).blocks))
-    return read_sheet(document, None, header_row, must_choose=True)
+    return read_sheet(document, Input("t", "d", "sheet", None, header_row, skip_rows), must_choose=True)
 
 
 def values_of(table):
@@ -152,6 +155,72 @@ def test_a_name_that_sounds_like_a_total_stays_and_a_total_by_another_name_goes(
     assert values_of(table_of(f"name,amount\n{rows}\n"))["amount"] == amounts
 
 
+@pytest.mark.parametrize(
+    ("text", "amounts"),
+    [
+        ("name,amount/North,37/Apples,12/Pears,25/South,52/Apples,41/Pears,11/Grand Total,89", "12 25 41 11"),
+        ("name,amount/Apples,12/Pears,25/North,37/Apples,41/South,41/Grand Total,78", "12 25 41"),
+        ("area,kind,amount/N,Apples,12/N,Pears,25/N,,37/S,Apples,41/S,Pears,11/S,,52", "12 25 41 11"),
+        ("area,kind,amount/N,Apples,12/N,Pears,25/,,37/S,Apples,41/,,41/W,A,5/W,B,6/,,11", "12 25 41 5 6"),
+        ("no,name,amount/1,A,100/2,B,250/3,C,50/,Nettobetrag,400/,MwSt,76/,Rechnungsbetrag,476", "100 250 50 76"),
+        ("name,amount/A,12/B,25/Übertrag,37/Übertrag,37/C,41", "12 25 41"),
+        ("name,amount/North,5/North Total,5/South,7/South,2/South Total,9", "5 7 2"),
+        ("name,amount,margin/N,12,10%/S,25,20%/W,41,30%/All regions,78,24%", "12 25 41"),
+        ("name,price,amount/A,2,12/B,5,25/C,1,41/,2.67,78", "12 25 41"),
+        ("name,amount,growth/World,78,2.1/A,12,1.5/B,25,3.0/C,41,1.9", "12 25 41"),
+        ("name,amount/A,2/B,4/Average,3", "2 4"),
+        ("name,count,amount/Brush,1,3/Colgate Total,1,4/Floss,2,2", "3 4 2"),
+        ("name,amount/Shell,500/Total Energies,500/BP,300", "500 500 300"),
+        ("name,note,amount/A,x,10/B,y,20/C,,30", "10 20 30"),
+        ("id,size,amount/1,4,5/2,4,9/3,,7/4,4,1", "5 9 7 1"),
+        ("name,note,amount/A,x,100/B,y,-100/C,y,50/D,,50/E,z,1", "100 -100 50 50 1"),
+    ],
+)
+def test_each_amount_counts_once(text, amounts):
+    assert values_of(table_of(text.replace("/", "\n")))["amount"] == amounts.split()
+
+
+@pytest.mark.parametrize(
+    ("text", "why"),
+    [
+        ("name,amount/EU,9/DE,4/a,1/b,3/FR,5/c,5/Grand Total,9", "subtotals"),
+        ("name,amount/A,950/B,1,200/C,300", "runs past the header in row 3"),
+    ],
+)
+def test_where_a_sum_would_be_a_guess_the_caller_names_the_rows_to_skip(text, why):
+    text = text.replace("/", "\n")
+    with pytest.raises(UsageError, match=f"{why}.*skip_rows"):
+        table_of(text)
+    assert table_of(text, skip_rows=[]).rows == text.count("\n")
+    assert table_of(text, skip_rows=[2, 3, 99]).notes == ["Left out as asked: rows 2, 3."]
+
+
+def test_years_in_a_second_header_are_no_amounts():
+    text = "Revenue,2029,2030\nNorth,12,13\nSouth,25,26\n\nCosts,2029,2030\nRent,5,6\n"
+    with pytest.raises(UsageError, match="several tables, whose headers are rows 1, 5"):
+        table_of(text)
+    assert [values_of(table_of(text, row))["2030"] for row in (1, 5)] == [["13", "26"], ["6"]]
+    assert values_of(table_of("Region,Sales,Sales\n,2029,2030\nN,12,13\nS,25,26\n"))["2030"] == ["13", "26"]
+
+
+def test_a_workbooks_dates_and_amounts_are_typed_in_any_format(mirror, store):
+    sheet = (book := openpyxl.Workbook()).active
+    days = ["dd/mm/yyyy", "dd.mm.yyyy", "m/d/yyyy", "d-mmm-yy", "m/d/yy h:mm AM/PM"]
+    sheet.append([*"abcde", "accounts", "large"])
+    for time, amount in {"2030-03-04T15:30": 123_456_789, "2029-12-25T00:10": 0}.items():
+        sheet.append([*[datetime.fromisoformat(time)] * 5, amount, amount])
+        for cell, code in zip(sheet[sheet.max_row], [*days, '"$"#,##0;-"$"#,##0;"$"* "-"', "0.00E+00"], strict=True):
+            cell.number_format = code
+    book.save(data := BytesIO())
+    store.put("book", data.getvalue(), format="xlsx")
+    mirror.sync()
+    text = mirror.call(
+        "ann", "table", path="docs/book", sql="SELECT max(#1), max(b), max(c), max(d), min(e), sum(#6) FROM t"
+    ).text
+    assert f"| {'2030-03-04 | ' * 4}2029-12-25 00:10:00 | 123456789 |" in text
+    assert 'The column "large" is rounded' in text
+
+
 @pytest.mark.parametrize("last", ["Screws,2,20", "Carl,,", "Colgate Total,,7"])
 def test_a_last_row_that_may_be_data_stays(last):
     assert table_of(f"name,count,price\nNuts,1,10\nBolts,1,10\n{last}\n").rows == 3
@@ -166,7 +235,7 @@ def test_tables_below_one_another_are_not_added_up():
 
 def test_what_a_workbooks_display_hides_is_loaded_or_said(mirror, store):
     sheet = (book := openpyxl.Workbook()).active
-    for row in [("scaled", "rounded", "typed"), (1_500_000, 0.4, "1.500"), (1500, 0.4, "250")]:
+    for row in [("scaled", "rounded", "typed"), (1_500_000, 0.4, "1.500"), (1500, 100.4, "250")]:
         sheet.append(row)
     for cell, code in {"A2": "#,##0,", "A3": "#,##0", "B2": "0", "B3": "0"}.items():
         sheet[cell].number_format = code
@@ -179,9 +248,30 @@ def test_what_a_workbooks_display_hides_is_loaded_or_said(mirror, store):
     text = mirror.call(
         "ann", "table", path="docs/files", sheet="Sheet", sql="SELECT sum(scaled), sum(rounded) FROM t"
     ).text
-    assert "| 1501500 | 0 |" in text and "is rounded as the workbook displays it" in text
+    assert "| 1501500 | 100.4 |" in text and "is rounded as the workbook displays it" in text
     for name in ("Sheet", "b.csv"):
         assert (
             "'1.500' in row 2 can be read in two ways"
             in mirror.call("ann", "table", path="docs/files", sheet=name).text
         )
+
+
+@pytest.mark.parametrize(
+    ("cells", "total", "is_rounded"),
+    [
+        ({"1.500": 1500, "250": 250}, "1750", False),
+        ({"1,500": 1.5, "2": 2}, "3.5", False),
+        ({"1,500": 1500, "2,250.50": 2250.5}, "3750.50", False),
+        ({"1.234,50 €": 1234.5, "-0,50 €": -0.5}, "1234.00", False),
+        ({"1.5": 1_500_000, "2.0": 2_000_000}, "3500000", False),
+        ({"0": 0.4, "100": 100.4}, "100.4", True),
+        ({"8%": 0.075, "19%": 0.19}, "26.5", False),
+    ],
+)
+def test_an_ods_column_sums_to_what_it_stores_in_any_locale(mirror, store, cells, total, is_rounded):
+    rows = [("amount", ""), *cells.items()]
+    rows = "".join(f'<table-row><table-cell value="{it}"><p>{text}</p></table-cell></table-row>' for text, it in rows)
+    store.put("sums", open_document(f'<spreadsheet><table name="S">{rows}</table></spreadsheet>'), format="ods")
+    mirror.sync()
+    text = mirror.call("ann", "table", path="docs/sums", sql="SELECT sum(amount) FROM t").text
+    assert f"| {total} |" in text and ("is rounded" in text) == is_rounded

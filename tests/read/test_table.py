@@ -4,7 +4,8 @@ import io
 import json
 import random
 import re
-from contextlib import closing
+import shutil
+from contextlib import closing, nullcontext
 
 import openpyxl
 import pytest
@@ -133,7 +134,7 @@ def test_a_cut_result_says_how_to_go_on(plant):
         ({"path": "docs"}, "is a folder of documents"),
         ({"path": "docs/letter.txt"}, "holds no sheet or CSV table"),
         ({"path": "docs/sales.csv", "tables": {"T": "src/orders"}}, "'t' is taken"),
-        ({"path": "src/orders", "sheet": "1"}, "has no sheets"),
+        ({"path": "src/orders", "sheet": "1"}, "is no sheet"),
         ({"path": "src/orders", "sql": 'SELECT "prize" FROM t'}, "price"),
         ({"path": "src/orders", "query": "SELECT 1"}, "Did you mean 'sql'?"),
     ],
@@ -190,9 +191,12 @@ def test_the_command_and_the_server_give_the_same_answer(plant):
         served = call(client, TOKEN, op="table", tables={"o": "src/orders", "c": "src/customers"}, sql=sql).json()
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout)["text"] == served["text"] and "\n| 6 |\n" in served["text"]
+    for skipped, count in (("none", 4), ("4,7", 2)):
+        done = plant.cli("table", "docs/sales.csv", "--sql=SELECT count(*) FROM t", "--as=ann", "--skip-rows", skipped)
+        assert f"\n| {count} |\n" in done.stdout, done.stderr
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2, 3))])
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2))])
 def test_a_caller_cannot_tell_hidden_rows_from_absent_ones(seed, make_mirror):
     """Hidden rows would change sums, counts, types, notes and errors."""
     rng = random.Random(seed)
@@ -209,7 +213,8 @@ def test_a_caller_cannot_tell_hidden_rows_from_absent_ones(seed, make_mirror):
     hers_earlier = {id: row for id, row in earlier.items() if row[1] and id in hers_later}
     page = rows.table_page("orders", "the table orders", [("id", "int", ""), ("kind", "text", ""), ("amount", "", "")])
     answers = []
-    for states in ((earlier, later), (hers_earlier, hers_later)):
+    indexes = [("whole", hers_earlier, hers_later), *((it, earlier, later) for it in ("whole", "behind", "deleted"))]
+    for index, *states in indexes:
         store = MemoryStore()
         store.put("orders", page, kind=Kind.PAGE, format="md")
         mirror, commits = make_mirror(store.config()), []
@@ -222,11 +227,14 @@ def test_a_caller_cannot_tell_hidden_rows_from_absent_ones(seed, make_mirror):
                     )
                 elif ("", id) in store.items:
                     store.delete(id)
-            mirror.sync()
+            with mirror.store.data.lock("index") if index == "behind" and commits else nullcontext():
+                mirror.sync()
             commits.append(mirror.head())
+        if index == "deleted":
+            shutil.rmtree(mirror.data / "cache" / "index")
         queries = [None, "SELECT kind, count(*), sum(amount) FROM t GROUP BY kind"]
         calls = [mirror.call("ann", "table", path="docs/orders", sql=sql, at=at) for sql in queries for at in commits]
         answers.append([(each.text.replace(each.commit, ""), each.paths, each.status) for each in calls])
-    assert answers[0] == answers[1]
+    assert answers[1:] == [answers[0]] * 3
     assert [status for _, _, status in answers[0]] == ["ok"] * 4
     assert f"with {len(hers_earlier)} rows" in answers[0][0][0] and f"with {len(hers_later)} rows" in answers[0][1][0]

@@ -145,3 +145,7 @@ if __name__ == "__main__":
                 subprocess.run(["soffice", "--headless", "--convert-to", extension, path], cwd=folder, check=True)
                 data = path.with_suffix(f".{extension}").read_bytes()
                 (FILES / f"meanings.{extension}.xz").write_bytes(lzma.compress(data))
+
+
+def open_document(body):
+    return zipped({"content.xml": f'<d xmlns:draw="urn:drawing:1.0"><body>{body}</body></d>'})

@@ -13,6 +13,7 @@ import xlsxwriter
 import xlwt
 
 from mirror.render import limits
+from tests.render.office_files import open_document
 
 STRUCK = "⟦struck out⟧100⟦/struck out⟧"
 
@@ -132,10 +133,6 @@ def test_docx_signs_and_formulas(render, content, text):
         "word/document.xml": f"<document><body><p>{content}</p></body></document>",
     }
     assert render(zipped(parts), "docx").body.strip() == text
-
-
-def open_document(body):
-    return zipped({"content.xml": f'<d xmlns:draw="urn:drawing:1.0"><body>{body}</body></d>'})
 
 
 def test_odp_has_no_editors_prompts_and_a_limit(render):

@@ -65,7 +65,7 @@ def test_with_several_phrases_the_most_come_first_and_each_result_names_those_it
 
 def test_rows_deep_in_a_table_come_below_their_header(store, mirror):
     rows = "".join(f"{'gasket' if number == 150 else 'bolt'},{number}\n" for number in range(200))
-    store.put("parts", f"part,price\n{rows}", format="csv")
+    store.put("parts", f"Printed,2030-01-05\npart,price\n{rows}", format="csv")
     mirror.sync()
     text = mirror.call("ann", "search", query="gasket").text
     assert text.index("| part | price |") < text.index("| gasket | 150 |") and "| bolt | 1 |" not in text

@@ -26,6 +26,9 @@ _COMPARE: dict[str, Callable[[float, float], bool]] = {
     "=": operator.eq,
     "<>": operator.ne,
 }
+_ONE_NUMBER = re.compile(r"[^\d.,]*([.,]?\d(?:[\d.,' ]{0,40}\d)?)\D*", re.ASCII)
+_SCIENTIFIC = re.compile(r"\d+(?:\.\d+)?[eE][-+]?\d+")
+_TWO_READINGS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _UNSIGNED = re.compile(r"(?!.*\b(?:CR|DR|Cr|Dr)\b)(?=.*[1-9])[^-−–(▼▽△▲↓]+")
 _PADDING = {"0": "0", "#": "", "?": ""}
 _EXACT = Context(prec=700, rounding=ROUND_HALF_UP)
@@ -101,26 +104,43 @@ def displayed(value: float, code: str, *, from_1904: bool = False) -> str:
 
 
 @functools.lru_cache(maxsize=1024)
-def _precision(section: _Section) -> tuple[int, bool]:
-    """The decimal places of the stored value that it shows, and whether it shows thousands or millions."""
+def _precision(section: _Section) -> tuple[int, int]:
+    """The decimal places of the stored value that it shows, and how often it divides that by a thousand."""
     codes = section.codes
     slots = [at for at, code in enumerate(codes) if code in _PADDING]
     if section.is_time or not slots or not {"general", "/", "e+", "e-"}.isdisjoint(codes):
-        return 15, False
+        return 15, 0
     point = codes.index(".") if "." in codes else len(codes)
     last_whole = max((at for at in slots if at < point), default=slots[0])
     thousands = codes[last_whole:].count(",")
-    return sum(at > point for at in slots) + 2 * codes.count("%") - 3 * thousands, thousands > 0
+    return sum(at > point for at in slots) + 2 * codes.count("%") - 3 * thousands, thousands
 
 
-def is_scaled(value: float, code: str) -> bool:
-    return "," in code and _precision(_choose(_sections(code), value)[0])[1]
-
-
-def is_rounded(value: float, code: str) -> bool:
+def apparent_value(value: float, code: str) -> float:
+    """What a reader would take the displayed number for."""
     if code == "General" or not math.isfinite(value):
-        return False
-    return not math.isclose(round(value, _precision(_choose(_sections(code), value)[0])[0]), value, abs_tol=1e-12)
+        return value
+    section = _choose(_sections(code), value)[0]
+    if not {"e+", "e-"}.isdisjoint(section.codes) and (shown := _SCIENTIFIC.search(displayed(value, code))):
+        return math.copysign(float(shown[0]), value)
+    places, thousands = _precision(section)
+    return float(round(value, places) / 1000**thousands)
+
+
+def apparent_value_of_text(shown: str, value: float) -> float:
+    """The same, for formats that save the displayed text, in the author's locale. `1.500` passes for 1.5."""
+    if _SCIENTIFIC.fullmatch(plain := (shown := without_markers(shown)).lstrip("-").replace(",", ".")):
+        return math.copysign(float(plain), value)
+    if not (match := _ONE_NUMBER.fullmatch(shown)):
+        return value
+    digits = re.sub(r"[^\d.,]", "", match[1])
+    whole = float(re.sub(r"\D", "", digits))
+    with_decimals = whole / 10 ** len(re.sub(r"^\d*$|.*[.,]", "", digits))
+    readings = [whole, with_decimals]
+    if _TWO_READINGS.fullmatch(digits):
+        readings = [with_decimals if "." in digits else whole]
+    signed = (math.copysign(each, value) / (100 if "%" in shown else 1) for each in readings)
+    return min(signed, key=lambda each: abs(each - value))
 
 
 def with_sign(shown: str, stored: str) -> str:

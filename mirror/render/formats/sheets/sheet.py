@@ -1,5 +1,6 @@
 """A sheet of any spreadsheet format: its cells, then the lists that belong to it."""
 
+import math
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Hashable, Iterable, Sequence
@@ -12,7 +13,7 @@ from openpyxl.styles.numbers import BUILTIN_FORMATS
 from mirror.render import limits
 from mirror.render.draft import Draft
 from mirror.render.formats.sheets.links import target_of
-from mirror.render.formats.sheets.number_format import displayed, displayed_text, general, is_rounded, is_scaled
+from mirror.render.formats.sheets.number_format import apparent_value, displayed, displayed_text, general
 from mirror.render.markdown.markers import hidden, mark
 from mirror.render.markdown.prose import listed, styled
 from mirror.render.markdown.symbols import in_font
@@ -36,6 +37,7 @@ _PRINT_FIELDS |= {"&A": "[sheet]", "&L": " ", "&C": " ", "&R": " "}
 # `cell_text` ends a cell with one of these, and `Cells` says it once for the whole column.
 _REMARKS = {mark(remark): remark for remark in ("rounded for display", "numbers stored as text")}
 _ROUNDED, _AS_TEXT = _REMARKS
+_MERELY_ROUNDED = 0.02  # of the value
 _THOUSANDS_OR_DECIMALS = re.compile(r"\D{0,5}[1-9]\d{0,2}[.,]\d{3}\D{0,5}")
 
 
@@ -71,11 +73,19 @@ def cell_text(value: str | float | Runs, style: Style, *, folded: bool, from_190
         text = displayed(value, style.code, from_1904=from_1904)
         if not text and value:
             text, folded = general(value), True
-        elif value and is_scaled(value, style.code):
-            remark = f" {mark(f'stored as {general(value)}')}"
-        elif is_rounded(value, style.code):
-            remark = _ROUNDED
+        else:
+            remark = remark_on(text, value, apparent_value(value, style.code))
     return _in_font(text, style.font, style.paper, folded, is_whole=True) + remark
+
+
+def remark_on(text: str, value: float, apparent: float) -> str:
+    """What follows a number that appears as another. Beside every rounded one, its value would swamp the sheet."""
+    if not math.isfinite(value) or math.isclose(apparent, value, abs_tol=1e-12):
+        return ""
+    if math.isclose(apparent, value, rel_tol=_MERELY_ROUNDED, abs_tol=1e-9):
+        return _ROUNDED
+    stored = f"{general(round(100 * value, 9))}%" if "%" in text else general(round(value, 9))
+    return f" {mark(f'stored as {stored}')}"
 
 
 def _in_font(text: str, font: Font, paper: Hashable, folded: bool, *, is_whole: bool = False) -> str:

@@ -7,8 +7,8 @@ from mirror.render.formats.office.container import Element, Package, attribute, 
 from mirror.render.formats.office.legacy import ENCRYPTED
 from mirror.render.formats.office.odf.text import Reader, repeats, rows_of
 from mirror.render.formats.sheets.links import is_link
-from mirror.render.formats.sheets.number_format import with_sign
-from mirror.render.formats.sheets.sheet import Cells, address
+from mirror.render.formats.sheets.number_format import apparent_value_of_text, with_sign
+from mirror.render.formats.sheets.sheet import Cells, address, remark_on
 from mirror.render.markdown.markers import mark
 from mirror.render.markdown.prose import WHITE, enclosed, listed, styled
 
@@ -71,8 +71,9 @@ def _add_sheet(reader: Reader, sheet: Element, room: int) -> int:
                 style = attribute(cell, "style-name") or attribute(row, "default-cell-style-name")
                 text = _displayed(reader, cell, style or column_styles.get(column, ""))
                 is_folded = _is_folded(row) or local(cell) == "covered-table-cell"
+                remark = _remark(text, attribute(cell, "value"))
                 for at in range(column, min(column + count, 16385)) if text else ():
-                    texts[at] = styled(text, unseen=is_folded or at in hidden_columns)
+                    texts[at] = styled(text, unseen=is_folded or at in hidden_columns) + remark
                 if text and is_link(formula := attribute(cell, "formula")):
                     cells.link_formulas[number, column] = formula
                 down, across = (int(attribute(cell, f"number-{each}-spanned") or 1) - 1 for each in ("rows", "columns"))
@@ -97,6 +98,14 @@ def _add_sheet(reader: Reader, sheet: Element, room: int) -> int:
 
 def _is_folded(line: Element) -> bool:
     return attribute(line, "visibility") in ("collapse", "filter")
+
+
+def _remark(text: str, stored: str) -> str:
+    try:
+        value = float(stored)
+    except ValueError:
+        return ""  # the cell holds no number
+    return remark_on(text, value, apparent_value_of_text(text, value))
 
 
 def _displayed(reader: Reader, cell: Element, style: str) -> str:
