@@ -23,6 +23,7 @@ from bench.memory import own_megabytes
 from bench.report import report
 from bench.serving import MANAGER, Server, configure, in_ms, mirror_command, post, running
 
+ROUNDS = 3
 HIDDEN_EVERY = 25  # one document in so many is hidden from the caller, and lies between visible ones
 HIDDEN_RULE = {"match": "**/* secret.md", "readers": ["group:board"]}
 _rng = random.Random(0)
@@ -37,23 +38,39 @@ def write_documents(source: Path, count: int) -> None:
         file.rename(file.with_stem(f"{file.stem} secret"))
 
 
-def first_sync(folder: Path, older_checkout: Path | None = None) -> tuple[float, float]:
-    """The seconds until the first commit of documents, and until the end. An older checkout is ended at the commit."""
+def first_sync(folder: Path, checkout: Path | None = None) -> tuple[float, float]:
+    """The seconds until the first commit of documents, and until the end. A checkout is ended at the commit."""
     started, first_commit, main = time.perf_counter(), 0.0, folder / "data/repo.git/refs/heads/main"
-    environment = os.environ | ({"PYTHONPATH": str(older_checkout)} if older_checkout else {})
-    with psutil.Popen(mirror_command(folder, "sync"), stdout=sys.stderr, env=environment, cwd=older_checkout) as sync:
+    environment = os.environ | ({"PYTHONPATH": str(checkout)} if checkout else {})
+    with psutil.Popen(mirror_command(folder, "sync"), stdout=sys.stderr, env=environment, cwd=checkout) as sync:
         heads = set()  # the first is that of the empty mirror
         while sync.poll() is None:
             heads |= {main.read_text()} if main.exists() else set()
             if len(heads) > 1 and not first_commit:
                 first_commit = time.perf_counter() - started
-                if older_checkout:
+                if checkout:
                     for process in (*sync.children(recursive=True), sync):
                         process.kill()
             time.sleep(0.02)
-    if not first_commit or (sync.returncode and not older_checkout):
+    if not first_commit or (sync.returncode and not checkout):
         sys.exit("The sync failed.")
     return first_commit, time.perf_counter() - started
+
+
+def first_commits(folder: Path, older_checkout: Path) -> bool:
+    """The two take turns, since one run can differ from the next by more than they do."""
+    (scratch := folder / "turns").mkdir()
+    [source] = yaml.safe_load((folder / "mirror.yaml").read_text())["sources"]
+    (scratch / "mirror.yaml").write_text(yaml.safe_dump({"sources": [source | {"max_staleness": "30d"}]}))
+    times: tuple[list[float], list[float]] = [], []
+    for _ in range(ROUNDS):
+        for checkout, taken in zip((Path(__file__).parents[1], older_checkout), times, strict=True):
+            os.sync()
+            taken.append(first_sync(scratch, checkout)[0])
+            shutil.rmtree(scratch / "data")
+    ours, before = map(statistics.median, times)
+    detail = " against ".join(f"{', '.join(f'{seconds:.1f}' for seconds in each)} s" for each in times)
+    return report("first commit / the older checkout's, medians", ours / before, at_most=1, detail=detail)
 
 
 def loading(folder: Path, older_checkout: Path | None) -> list[bool]:
@@ -65,12 +82,7 @@ def loading(folder: Path, older_checkout: Path | None) -> list[bool]:
     met = [report("first sync, both indexes included / git", whole / git, at_most=5, detail=detail)]
     report("first commit / git", first_commit / git, detail=f"{first_commit:.1f} s")
     if older_checkout:
-        (older := folder / "older").mkdir()
-        [source] = yaml.safe_load((folder / "mirror.yaml").read_text())["sources"]
-        (older / "mirror.yaml").write_text(yaml.safe_dump({"sources": [source | {"max_staleness": "30d"}]}))
-        before, _ = first_sync(older, older_checkout)
-        detail = f"{first_commit:.1f} s, {before:.1f} s"
-        met.append(report("first commit / the older checkout's", first_commit / before, at_most=1, detail=detail))
+        met.append(first_commits(folder, older_checkout))
     text, index = (size_of(folder / each) for each in ("source", "data/cache/index"))
     report("index / text", index / text, detail=f"{index / 1e6:,.0f} MB, {text / 1e6:,.0f} MB")
     return met
