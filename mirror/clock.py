@@ -11,4 +11,4 @@ def now() -> datetime:
 
 
 def iso(epoch_seconds: float) -> str:
-    return datetime.fromtimestamp(epoch_seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return f"{datetime.fromtimestamp(epoch_seconds, UTC).isoformat()[:19]}Z"

@@ -1,6 +1,7 @@
 """Opens and lists below a root without following a symbolic link, so that nothing outside it can be read."""
 
 import os
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,22 +9,40 @@ from pathlib import Path
 from mirror.errors import SourceError
 
 
-@contextmanager
-def opened(root: Path, path: str, flags: int = os.O_DIRECTORY) -> Iterator[int]:
+def _open_folder(root: Path, path: str) -> int:
     """Step by step, so that a folder swapped for a link since the listing leads nowhere."""
     try:
         descriptor = os.open(root, os.O_RDONLY | os.O_DIRECTORY)
     except OSError as error:
         raise root_failure(root, error) from None
-    try:
-        steps = path.split("/") if path else []
-        for depth, name in enumerate(steps, 1):
-            parent = descriptor
-            descriptor = os.open(name, os.O_NOFOLLOW | (os.O_DIRECTORY if depth < len(steps) else flags), dir_fd=parent)
+    for name in path.split("/") if path else ():
+        parent = descriptor
+        try:
+            descriptor = os.open(name, os.O_NOFOLLOW | os.O_DIRECTORY, dir_fd=parent)
+        finally:
             os.close(parent)
+    return descriptor
+
+
+@contextmanager
+def opened(root: Path, folder: str) -> Iterator[int]:
+    descriptor = _open_folder(root, folder)
+    try:
         yield descriptor
     finally:
         os.close(descriptor)
+
+
+class OpenFolder:
+    """It stays open for as long as anybody holds it, so that the files of a batch share the way there."""
+
+    def __init__(self, root: Path, path: str) -> None:
+        self._descriptor = _open_folder(root, path)
+        weakref.finalize(self, os.close, self._descriptor)
+
+    def open(self, name: str) -> int:
+        # Without O_NONBLOCK, a pipe put in the file's place would hang the open.
+        return os.open(name, os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=self._descriptor)
 
 
 def root_failure(root: Path, error: OSError) -> SourceError:

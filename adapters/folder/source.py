@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 from adapters.filetree.addresses import with_addresses
 from adapters.filetree.check import sample
@@ -37,6 +38,7 @@ class FolderSource:
         self._mirrors_permissions = settings.permissions == "mirror"
         self._watcher: Watcher | None = None
         self._has_walked = False
+        self._open_folders = WeakValueDictionary[str, files.OpenFolder]()
 
     def changes(self, known: Known) -> Iterator[Event]:
         self._has_walked = True
@@ -69,6 +71,7 @@ class FolderSource:
         return Mounts(self._mounts_before(known) if known.has_documents() and not self._settings.allow_empty else [])
 
     def _items(self, known: Known, walk: Walk, mounts: Mounts) -> Iterator[Event]:
+        self._open_folders = WeakValueDictionary()  # one of them may have been replaced
         self._require_the_share(known, walk, mounts)
         if refusal := self._refusal(mounts):
             # In a cycle that fails, a tombstone closes its document and deletes nothing.
@@ -131,21 +134,29 @@ class FolderSource:
         return None
 
     def fetch(self, item: Item) -> Iterator[bytes]:
+        above, _, name = path_of(item.id).rpartition("/")
         try:
-            # Without O_NONBLOCK, a pipe put in the file's place would hang the open.
-            with files.opened(self._root, path_of(item.id), os.O_NONBLOCK) as descriptor:
-                self._require_as_listed(item, os.fstat(descriptor))
-                if sys.platform == "linux":
-                    with suppress(OSError):  # only a hint: the read reports any real fault
-                        os.posix_fadvise(descriptor, 0, _CHUNK, os.POSIX_FADV_WILLNEED)
-                    yield b""  # the other files of a batch are opened while the disk reads this one
-                while chunk := os.read(descriptor, min(_CHUNK, (item.size or 0) + 1)):
-                    yield chunk
-                self._require_as_listed(item, os.fstat(descriptor))
+            if (folder := self._open_folders.get(above)) is None:
+                folder = self._open_folders[above] = files.OpenFolder(self._root, above)
+            descriptor = folder.open(name)
+            try:
+                yield from self._read(item, descriptor)
+            finally:
+                os.close(descriptor)
         except (FileNotFoundError, NotADirectoryError):
             raise Changed from None
         except OSError as error:
             raise SourceError(f"The file cannot be read: {error.strerror}.") from None
+
+    def _read(self, item: Item, descriptor: int) -> Iterator[bytes]:
+        self._require_as_listed(item, os.fstat(descriptor))
+        if sys.platform == "linux":
+            with suppress(OSError):  # only a hint: the read reports any real fault
+                os.posix_fadvise(descriptor, 0, _CHUNK, os.POSIX_FADV_WILLNEED)
+            yield b""  # the other files of a batch are opened while the disk reads this one
+        while chunk := os.read(descriptor, min(_CHUNK, (item.size or 0) + 1)):
+            yield chunk
+        self._require_as_listed(item, os.fstat(descriptor))
 
     def _require_as_listed(self, item: Item, status: os.stat_result) -> None:
         if not stat.S_ISREG(status.st_mode) or files.version_of(status) != item.version:

@@ -57,6 +57,9 @@ class Pattern:
 
     @cached_property
     def covers(self) -> Callable[[str], bool]:
+        *folders, last = self._steps
+        if folders and last == "**" and not _WILDCARD.search(start := f"{'/'.join(folders)}/"):
+            return lambda path: path.startswith(start)  # the commonest kind needs no expression
         below = "(?s:/.*)?" if self._takes_subfolders else ""  # a folder that matches stands for all that it holds
         return globs.matcher(f"{globs.translate('/'.join(self._steps))}{below}|{self._whole}")
 

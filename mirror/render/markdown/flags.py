@@ -7,7 +7,8 @@ from mirror.render.markdown.markers import HIDDEN
 _MODEL = (
     r"(?:ai|a\.i\.|llms?|(?:large\s+)?language\s+models?|chatbots?|chatgpt|ai\s+(?:assistant|agent|model|system)s?)"
 )
-_ADDRESSES_A_MODEL = re2.compile(
+_ADDRESSES_A_MODEL = re2.Set.SearchSet()  # a set only says whether, and so is quicker than a search
+_ADDRESSES_A_MODEL.Add(
     "(?i)"
     + "|".join(
         [
@@ -29,6 +30,7 @@ _ADDRESSES_A_MODEL = re2.compile(
         ]
     ).replace(r"\s", r"[\s\pZ]")
 )
+_ADDRESSES_A_MODEL.Compile()
 _ZERO_WIDTH = "\u00ad\u200b\u200c\u200d\u2060\ufeff"
 
 
@@ -40,4 +42,4 @@ def flags_of(body: str) -> tuple[str, ...]:
             flags = ("hidden-text",)
         for character in _ZERO_WIDTH:
             body = body.replace(character, "")
-    return (*flags, "instructions") if _ADDRESSES_A_MODEL.search(body.encode()) else flags
+    return (*flags, "instructions") if _ADDRESSES_A_MODEL.Match(body.encode()) else flags

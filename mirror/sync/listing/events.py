@@ -6,6 +6,7 @@ import traceback
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
+from operator import attrgetter
 from typing import Any, assert_never
 
 from mirror.acl import is_principal
@@ -38,6 +39,8 @@ Progress = Callable[[str, int, int | None], None]  # the step, how many are done
 
 _LONGEST_NAME = 200
 _STRINGS = tuple(each.name for each in fields(Item) if each.type in (str, str | None))
+_strings_of = attrgetter(*_STRINGS)
+_USUAL_TYPES = {str, type(None)}
 
 
 @dataclass
@@ -106,8 +109,8 @@ class Recorder:
 
     def _record_item(self, item: Item) -> None:
         # SQLite would keep a number or a date, which would then break every cycle that came to it.
-        for name in _STRINGS:
-            if (value := getattr(item, name)) is not None and not isinstance(value, str):
+        for name in () if _USUAL_TYPES.issuperset(map(type, _strings_of(item))) else _STRINGS:
+            if not isinstance(value := getattr(item, name), str | None):
                 self._refuse(f"The adapter gave an item's `{name}` as {type(value).__name__}. Make it give a string.")
                 self.staged.add_tombstone(item.scope, item.id)  # which only closes it, as the listing has failed
                 return

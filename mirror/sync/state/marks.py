@@ -55,13 +55,16 @@ class Marks(Table):
         db.execute(f"INSERT INTO dirty SELECT key FROM changed WHERE NOT {among('key')}", failed)
         db.execute("INSERT INTO gone SELECT key FROM dirty CROSS JOIN incoming USING (key) WHERE kind IS NULL")
         reshaped = f"(SELECT key FROM changed WHERE reshaped AND NOT {among('key')})"
-        self._mark_namesakes(reshaped, failed)
+        is_new = self._one("SELECT 1 FROM items") is None
+        if not is_new:
+            self._mark_namesakes(reshaped, failed)
         db.execute(
             f"""REPLACE INTO items SELECT {items.COLUMNS} FROM changed CROSS JOIN incoming USING (key)
             WHERE kind IS NOT NULL AND NOT {among("key")}""",
             failed,
         )
-        self._mark_namesakes(reshaped, failed)
+        if not is_new:  # or all of the tree is dirty already
+            self._mark_namesakes(reshaped, failed)
 
         db.execute(f"{_with_descendants('gone')} INSERT OR IGNORE INTO gone SELECT key FROM below")
         self._mark_namesakes("gone")
