@@ -41,7 +41,7 @@ class _Signs(NamedTuple):
     words: list[str]
     is_bare: bool  # it lacks a cell that rows of data have
     follows_a_total: bool
-    is_in_a_ledger: bool  # among rows of both signs, whose running sum passes any amount by chance
+    may_be_chance: bool
     names_its_group: bool  # its words repeat some of the row above
 
     def confirm_a_label(self) -> bool:
@@ -55,9 +55,13 @@ class _Signs(NamedTuple):
         most, least = max(self.summed, default=0), min(self.summed, default=0)
         if any(map(_FOR_ALL.fullmatch, self.words)):
             return most >= 2
-        if self.is_bare and (not self.words or self.names_its_group):
-            return least >= (1 if self.follows_a_total and not self.words else 2) or most >= 3
-        return least >= 3 and not self.is_in_a_ledger and (self.is_bare or len(self.summed) > 1)
+        if self.is_bare and not self.words:
+            return least >= (1 if self.follows_a_total else 2) or most >= 3
+        if self.may_be_chance:
+            return False
+        if self.is_bare:
+            return least >= (2 if self.names_its_group else 3)
+        return least >= 3 and len(self.summed) > 1
 
     @property
     def is_only_the_word(self) -> bool:
@@ -71,7 +75,7 @@ class _Sums:
         self.values = values
         self._whole = sum(float(value) for value in unlabelled if value)
         self._sum, self._count = 0.0, 0
-        self.has_negatives = any(value[0] == "-" for value in values if value)
+        self._has_negatives = any(value[0] == "-" for value in values if value)
         self._starts = deque([(0.0, 0)], maxlen=_GROUPS_BACK)
 
     def add(self, value: str | None) -> None:
@@ -90,6 +94,10 @@ class _Sums:
             if count and math.isclose(total, float(value), rel_tol=1e-11, abs_tol=rounding):
                 return count
         return 0
+
+    def may_match_by_chance(self, index: int) -> bool:
+        """A single digit often does, and in the midst of a ledger so does any amount."""
+        return len(self.values[index] or "") < 2 or (self._has_negatives and 0 < index < len(self.values) - 1)
 
     def is_sum_of_the_rest(self, value: str) -> bool:
         return len(self.values) > 2 and self.times(value) == 2
@@ -121,9 +129,9 @@ def find_totals(rows: list[Row], *, from_workbook: bool) -> Totals:
             words = [cell for cell in row.cells if cell and not looks_like_number(cell)]
             names = {cell for cell in above.cells if cell}
             repeats = bool(words) and all(word in names or _THE_WORD.sub("", word) in names for word in words)
-            is_in_a_ledger = not is_at_an_end and any(each.has_negatives for each in sums.values())
             summed = _summed(sums, index, is_labelled)
-            signs = _Signs(summed, words, is_bare, bool(found.certain), is_in_a_ledger, repeats)
+            by_chance = all(each.may_match_by_chance(index) for each in sums.values())
+            signs = _Signs(summed, words, is_bare, bool(found.certain), by_chance, repeats)
             if is_labelled:
                 is_in_place = is_bare or (row.number > last_of_the_data and all(uses[each] == 1 for each in words))
                 is_total = signs.confirm_a_label() or (is_in_place and signs.is_only_the_word)

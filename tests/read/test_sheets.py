@@ -172,6 +172,8 @@ def test_a_name_that_sounds_like_a_total_stays_and_a_total_by_another_name_goes(
         ("name,count,amount/Brush,1,3/Colgate Total,1,4/Floss,2,2", "3 4 2"),
         ("name,amount/Shell,500/Total Energies,500/BP,300", "500 500 300"),
         ("name,note,amount/A,x,10/B,y,20/C,,30", "10 20 30"),
+        ("name,note,amount/A,x,1/A,y,1/A,,2/B,z,1", "1 1 2 1"),
+        ("id,name,note,amount/0,A,x,50/1,A,x,60/2,A,y,70/3,A,,90", "50 60 70 90"),
         ("id,size,amount/1,4,5/2,4,9/3,,7/4,4,1", "5 9 7 1"),
         ("name,note,amount/A,x,100/B,y,-100/C,y,50/D,,50/E,z,1", "100 -100 50 50 1"),
     ],
