@@ -1,7 +1,6 @@
 """Finds credentials in text, and replaces each with a marker such as `[masked:github-pat]`."""
 
 import re
-from collections.abc import Iterator
 from typing import Literal
 
 import re2
@@ -52,6 +51,7 @@ def mask(text: str) -> str:
     return "".join([*pieces, text[done:]])
 
 
-def markers(text: str) -> Iterator[Secret]:
+def markers(text: str) -> list[Secret]:
     """Where secrets have been masked."""
-    return (Secret(*match.span(), match[1]) for match in _MARKER.finditer(text))
+    # Most text has no bracket, and one character is found many times as fast as several.
+    return [Secret(*match.span(), match[1]) for match in _MARKER.finditer(text)] if "[" in text else []

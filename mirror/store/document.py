@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields
 from operator import attrgetter
 from typing import Any
 
-from mirror.masking import MARKER_START, markers
+from mirror.masking import markers
 from mirror.store.names import MISLEADING
 
 _PLAIN = re.compile(r"(?!(?i:y|n|yes|no|on|off|true|false|null)\Z)[^\W\d_][\w ./,()%+-]*(?<! )")
@@ -55,7 +55,7 @@ def compose(header: Header, body: str) -> bytes:
 
 def masked_digest(body: str) -> str | None:
     """What stands for the original's `sha256` where a secret in the body is masked. None where none is."""
-    if MARKER_START not in body or not any(markers(body)):
+    if not markers(body):
         return None
     return hashlib.sha256(body.removesuffix("\n").encode(errors="replace")).hexdigest()
 

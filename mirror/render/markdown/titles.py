@@ -13,6 +13,8 @@ def sanitize_title(title: str, other_names: str, body: str, flags: tuple[str, ..
     """A header's title and flags. `flags` are the body's, or those of a header that had another title."""
     sanitized = sanitize(title)
     found = set(_flags_of_names(f"{sanitized}\n{sanitize(other_names)}"))
+    if not found and not flags:
+        return sanitized, ()
     if not set(flags).isdisjoint(_FOUND_IN_TEXT):
         found.update(flags_of(body))  # they may have come from the old title alone
     others = (flag for flag in flags if flag not in _FOUND_IN_TEXT)

@@ -17,8 +17,12 @@ _PEOPLE = ("source_author", "source_editor", "author", "editor")
 
 def of_the_version(item: Item) -> dict[str, Any]:
     """What describes the listed version, and so stays as it was while an earlier text waits for its replacement."""
-    author, editor = (each and " ".join(sanitize(each[:_LONGEST_NAME]).split()) for each in (item.author, item.editor))
+    author, editor = item.author and _on_one_line(item.author), item.editor and _on_one_line(item.editor)
     return {"modified": item.modified, "created": item.created, "source_author": author, "source_editor": editor}
+
+
+def _on_one_line(name: str) -> str:
+    return " ".join(sanitize(name[:_LONGEST_NAME]).split())
 
 
 def new_header(item: Item, body: str, flags: tuple[str, ...] = (), **others: Any) -> Header:

@@ -1,7 +1,7 @@
 """Derives a document's path from its item's ancestors."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from mirror.source import Item, Kind
 from mirror.store import names
@@ -10,6 +10,7 @@ from mirror.sync.state.items import Items
 
 UNPLACED = "%75nplaced"  # an escape that no real name gets
 _MOST_LEVELS = 100
+_LARGE_FOLDER = 500  # items
 _LONGEST_FOLDER = 2000  # bytes
 
 
@@ -32,6 +33,7 @@ class Paths:
         # An item whose parent is missing is neither dropped nor guessed at: it waits in a folder of its own.
         unplaced = _Folder(f"{source_id}/{UNPLACED}", is_unplaced=True)
         self._folders = Ancestry(items.find, self._subfolder, top=_Folder(source_id), lost=unplaced)
+        self._may_have_namesakes = lru_cache(maxsize=1024)(self._look_for_namesakes)
 
     def of(self, item: Item) -> str:
         folder = self._folders.of(parent_key(item))
@@ -49,5 +51,11 @@ class Paths:
 
     def _stem(self, item: Item, folder: _Folder) -> str:
         stem = names.stem(item.name, document=item.kind is not Kind.FOLDER)
-        collides = folder.takes_strays or self._items.has_namesake(item, stem)
+        may_collide = self._may_have_namesakes(parent_key(item))
+        collides = folder.takes_strays or (may_collide and self._items.has_namesake(item, stem))
         return names.distinct(stem, key_of(item.scope, item.id), collides=collides)
+
+    def _look_for_namesakes(self, parent: str) -> bool:
+        """One look at a small folder spares one for each of its files."""
+        folds = self._items.folds_in(parent, _LARGE_FOLDER)
+        return len(folds) == _LARGE_FOLDER or len(set(folds)) < len(folds)

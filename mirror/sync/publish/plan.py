@@ -135,7 +135,7 @@ class Plan:
                 queue.postpone(key, result)
                 marks.await_text(key)
             return set()
-        if old := self.state.documents.find(key):
+        if old := self.state.documents.find(key) if self.state.notes.documents else None:
             marks.text_came(key)
         if result is None:
             self._remove(key, old)

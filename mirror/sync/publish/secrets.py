@@ -11,7 +11,7 @@ MASKED, UNMASKED = "masked-secrets", "secrets"  # the flags
 def with_secrets_noted(header: Header, body: str, mode: masking.Mode) -> Header:
     """Counts and flags them. Under `mask`, the title and the body have been masked already."""
     text = f"{header.title}\n{body}"
-    masked = sum(1 for _ in masking.markers(text)) if masking.MARKER_START in text else 0
+    masked = len(masking.markers(text))
     unmasked = len(masking.find(text)) if mode == "flag" else 0
     if not (masked or unmasked or header.secrets):
         return header

@@ -63,6 +63,12 @@ class Items(Table):
     def any_masked(self) -> bool:
         return bool(self._one("SELECT 1 FROM items WHERE instr(name, ?)", MARKER_START))
 
+    def folds_in(self, parent: str, most: int) -> list[str]:
+        """Of its children, up to that many."""
+        query = "SELECT json_group_array(fold) FROM (SELECT fold FROM items WHERE parent = ? LIMIT ?)"
+        folds: list[str] = json.loads(self._one(query, parent, most))
+        return folds
+
     def has_namesake(self, item: Item, stem: str) -> bool:
         query = "SELECT 1 FROM items WHERE parent = ? AND fold = ? AND kind != ? AND key != ?"
         place = parent_key(item), names.fold(stem)
