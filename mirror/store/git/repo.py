@@ -74,6 +74,8 @@ class Repo:
             GIT_OBJECT_DIRECTORY=str(path / "objects"),
             GIT_DEFAULT_HASH="sha1",
             GIT_DEFAULT_REF_FORMAT="files",
+            # Or glibc would hand zlib's buffers back after each object, and git spend a third of its time on that.
+            MALLOC_TOP_PAD_=str(4 << 20),
         )
         self._packed = Watched(path / "packed-refs", _parse_packed_refs)
         self._main = Watched(path / MAIN, lambda data: data.decode().strip())
