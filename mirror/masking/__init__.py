@@ -15,8 +15,7 @@ _MARKER = re.compile(r"\[masked:([a-z0-9-]+)\]")
 
 _HINTS = re2.Set.SearchSet()  # tries all of them in one quick pass
 _TOKEN_HINT = _HINTS.Add(tokens.HINT)
-for _hint in passwords.HINTS:
-    _HINTS.Add(_hint)
+_PASSWORD_HINTS = {_HINTS.Add(hint): place for place, hint in enumerate(passwords.HINTS)}
 _HINTS.Compile()
 
 
@@ -31,7 +30,7 @@ def find(text: str) -> list[Secret]:
         return []
     found: list[Secret] = []
     for hint in sorted(hints):
-        found += tokens.find(data) if hint == _TOKEN_HINT else passwords.find(text, hint - 1)
+        found += tokens.find(data) if hint == _TOKEN_HINT else passwords.find(text, _PASSWORD_HINTS[hint])
     joined: list[Secret] = []
     for secret in sorted(found, key=lambda each: (each.start, -each.end)):
         if joined and secret.start < joined[-1].end:

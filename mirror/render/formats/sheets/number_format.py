@@ -28,7 +28,7 @@ _COMPARE: dict[str, Callable[[float, float], bool]] = {
 }
 _ONE_NUMBER = re.compile(r"[^\d.,]*([.,]?\d(?:[\d.,' ]{0,40}\d)?)\D*", re.ASCII)
 _SCIENTIFIC = re.compile(r"\d+(?:\.\d+)?[eE][-+]?\d+")
-_TWO_READINGS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+TWO_READINGS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _UNSIGNED = re.compile(r"(?!.*\b(?:CR|DR|Cr|Dr)\b)(?=.*[1-9])[^-−–(▼▽△▲↓]+")
 _PADDING = {"0": "0", "#": "", "?": ""}
 _EXACT = Context(prec=700, rounding=ROUND_HALF_UP)
@@ -137,7 +137,7 @@ def apparent_value_of_text(shown: str, value: float) -> float:
     whole = float(re.sub(r"\D", "", digits))
     with_decimals = whole / 10 ** len(re.sub(r"^\d*$|.*[.,]", "", digits))
     readings = [whole, with_decimals]
-    if _TWO_READINGS.fullmatch(digits):
+    if TWO_READINGS.fullmatch(digits):
         readings = [with_decimals if "." in digits else whole]
     signed = (math.copysign(each, value) / (100 if "%" in shown else 1) for each in readings)
     return min(signed, key=lambda each: abs(each - value))

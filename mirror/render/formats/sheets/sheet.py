@@ -13,7 +13,7 @@ from openpyxl.styles.numbers import BUILTIN_FORMATS
 from mirror.render import limits
 from mirror.render.draft import Draft
 from mirror.render.formats.sheets.links import target_of
-from mirror.render.formats.sheets.number_format import apparent_value, displayed, displayed_text, general
+from mirror.render.formats.sheets.number_format import TWO_READINGS, apparent_value, displayed, displayed_text, general
 from mirror.render.markdown.markers import hidden, mark
 from mirror.render.markdown.prose import listed, styled
 from mirror.render.markdown.symbols import in_font
@@ -38,7 +38,7 @@ _PRINT_FIELDS |= {"&A": "[sheet]", "&L": " ", "&C": " ", "&R": " "}
 _REMARKS = {mark(remark): remark for remark in ("rounded for display", "numbers stored as text")}
 _ROUNDED, _AS_TEXT = _REMARKS
 _MERELY_ROUNDED = 0.02  # of the value
-_THOUSANDS_OR_DECIMALS = re.compile(r"\D{0,5}[1-9]\d{0,2}[.,]\d{3}\D{0,5}")
+_THOUSANDS_OR_DECIMALS = re.compile(rf"\D{{0,5}}{TWO_READINGS.pattern}\D{{0,5}}")
 
 
 class Font(NamedTuple):
