@@ -25,7 +25,7 @@ import yaml
 from bench.report import report
 from bench.serving import mirror_command
 from mirror.config import load_config
-from mirror.index import Embedder
+from mirror.index.embedder import Embedder
 from mirror.read import ReadTool
 from mirror.read.caller import local_caller
 from mirror.store.record import Store

@@ -16,7 +16,7 @@ from mirror.config import Config, SourceConfig
 from mirror.config.schedule import longest_gap
 from mirror.erase.run import finish_erasure
 from mirror.errors import Busy, MirrorError, UsageError
-from mirror.index import Embedder
+from mirror.index.embedder import Embedder
 from mirror.render import Renderer
 from mirror.store.record import Store
 from mirror.store.status import SourceStatus

@@ -11,7 +11,8 @@ from itertools import takewhile
 from mirror.config import Config
 from mirror.erase.history import prune
 from mirror.errors import MirrorError, StoreError, UsageError
-from mirror.index import Indexer, purge_index
+from mirror.index.indexer import Indexer
+from mirror.index.update import purge_index
 from mirror.store.following import Following
 from mirror.store.git.fetch import fetch
 from mirror.store.git.repo import REPLACE, Commit

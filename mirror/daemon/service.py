@@ -23,7 +23,7 @@ from mirror.daemon.servers import Workers
 from mirror.daemon.serving import InProcess, Serving
 from mirror.daemon.supervisor import Supervisor
 from mirror.errors import MirrorError, UsageError
-from mirror.index import Embedder
+from mirror.index.embedder import Embedder
 from mirror.settings import redact
 from mirror.store.git.fetch import checked_url
 from mirror.store.record import Store

@@ -17,7 +17,7 @@ from mirror.erase.record import Records, append_signed, record_erasure
 from mirror.erase.traces import Traces
 from mirror.erase.versions import plan_old_versions, plan_repeated_versions
 from mirror.errors import Busy, StoreError, UsageError
-from mirror.index import purge_index
+from mirror.index.update import purge_index
 from mirror.render.pictures.transcribe.cache import TranscriptCache
 from mirror.store.blocks import PURPOSE, Blocks
 from mirror.store.databases import scrub

@@ -2,24 +2,20 @@
 
 from array import array
 from bisect import bisect_left
-from collections.abc import Iterable
 from hashlib import blake2b
 
 from mirror.addresses import address_key
-from mirror.index.text import Text
-from mirror.store.document import header_of
+from mirror.store.document import Header
 
 _ROW_BITS = 24
 
 
-def keys_of(document: bytes) -> list[str]:
-    header = header_of(document)
+def keys_of(header: Header) -> list[str]:
     return [address_key(address) for address in (header.url, header.link) if address]
 
 
-def address_table(texts: Iterable[Text]) -> bytes:
-    numbers = {_hashed(key) | row for row, text in enumerate(texts) for key in keys_of(text.data)}
-    return array("Q", sorted(numbers)).tobytes()
+def numbers_of(header: Header, row: int) -> set[int]:
+    return {_hashed(key) | row for key in keys_of(header)}
 
 
 def rows_with(table: "array[int]", key: str) -> list[int]:

@@ -3,13 +3,11 @@
 import logging
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from pathlib import Path
 
 from mirror.errors import MirrorError, Stopped
-from mirror.index.background import run_in_child, serve_parent
+from mirror.index import large_update
+from mirror.index.background import run_in_child
 from mirror.index.update import TooMuchText, update_index
-from mirror.store.git.repo import Repo
-from mirror.store.layout import DataDir
 from mirror.store.record import Store
 
 log = logging.getLogger(__name__)
@@ -40,7 +38,7 @@ class Indexer:
             try:
                 update_index(self._store.data, self._store.repo, self._stop, _MOST_ON_A_THREAD)
             except TooMuchText:
-                run_in_child(__name__, str(self._store.data.root), stop=self._stop)
+                run_in_child(large_update.__name__, str(self._store.data.root), stop=self._stop)
         except Stopped:
             return
         except Exception as error:
@@ -51,11 +49,3 @@ class Indexer:
             log.error("%s", self.problem, exc_info=not isinstance(error, MirrorError | OSError))
         else:
             self.problem = None
-
-
-def main() -> None:
-    def update(root: str) -> None:
-        data = DataDir(Path(root))
-        update_index(data, Repo(data.repo))
-
-    serve_parent(update)

@@ -28,7 +28,7 @@ class FileInfo(NamedTuple):
     checksum: int
 
 
-def write_pieces(folder: Path, pieces: Iterable[bytes | memoryview]) -> FileInfo:
+def write_pieces(folder: Path, pieces: Iterable[bytes]) -> FileInfo:
     """Nothing is flushed to disk: a file that a power cut tore fails its checks like any other."""
     name = secrets.token_hex(8)
     # Each checksum runs on from the one before, so that one pass checks any number of pieces in a row.

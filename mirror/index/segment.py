@@ -3,33 +3,30 @@
 Its pieces are the blocks of text, a bitmap for each slot, the pages of blob ids and paths, each document's first block,
 the first path of each page, the table of addresses, and then those of the word index. A block is whole lines of one
 document, so that grep can leave out a hidden document without reading it.
+
+A segment with little text has no slots and no word index. Grep scans it as fast, and a search works its words out on
+first use. That spares a small cycle most of its indexing.
 """
 
 from array import array
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import cache, cached_property, partial
-from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-from mirror.index.addresses import address_table, rows_with
-from mirror.index.pieces import Damaged, FileInfo, Pieces, write_pieces
+from mirror.index.addresses import rows_with
+from mirror.index.pieces import Damaged, FileInfo, Pieces
 from mirror.index.text import Text
 from mirror.index.trigram_query import TrigramQuery
-from mirror.index.trigrams import SLOTS, bitmaps
 from mirror.store.git.writer import blob_id
 
 if TYPE_CHECKING:
     from mirror.index.word_index import WordIndex
 
-MOST_BYTES = 2**26
-MOST_DOCUMENTS = 2**17
+PAGE = 256  # documents
 
-_FEWEST_SLOTS = 1024
-_FEW_BYTES = 2**17  # so little text is scanned as fast as its trigrams are looked up, and gets none
 _FIRST_RUN, _LONGEST_RUN = 4, 256  # blocks scanned at once
-_PAGE = 256  # documents
 
 
 class SegmentInfo(NamedTuple):
@@ -49,49 +46,6 @@ class Scan(Protocol):
     def wants(self, path: str, blob: str) -> bool: ...
 
 
-def gather(texts: Iterator[Text]) -> list[Text]:
-    """Takes from the texts, which are in path order, until they fill a segment."""
-    gathered, size = [], 0
-    for text in texts:
-        gathered.append(text)
-        size += len(text.data)
-        if size >= MOST_BYTES or len(gathered) >= MOST_DOCUMENTS:
-            break
-    return gathered
-
-
-def write_segment(folder: Path, texts: list[Text]) -> SegmentInfo:
-    from mirror.index.word_index import word_pieces  # numpy is slow to load, and a grep does not need it
-
-    size = sum(len(text.data) for text in texts)
-    # Two slots for each byte of a block. Short documents make short blocks, for which fewer slots do.
-    slots = min(max(2 << (size // len(texts)).bit_length(), _FEWEST_SLOTS), SLOTS)
-    blocks: list[memoryview] = []
-    first_blocks = array("I", [0])
-    for text in texts:
-        blocks += _blocks(text.data, slots // 2)
-        first_blocks.append(len(blocks))
-    paths = [text.path for text in texts]
-    pages = (
-        "\0".join(["".join(text.blob for text in texts[first : first + _PAGE]), *paths[first : first + _PAGE]]).encode()
-        for first in range(0, len(texts), _PAGE)
-    )
-    contents = [first_blocks.tobytes(), "\0".join([*paths[::_PAGE], paths[-1]]).encode(), address_table(texts)]
-    slots = slots if size > _FEW_BYTES else 0
-    pieces: Iterable[bytes | memoryview] = chain(
-        blocks, bitmaps(blocks, slots) if slots else (), pages, contents, word_pieces(texts)
-    )
-    return SegmentInfo(write_pieces(folder, pieces), len(texts), len(blocks), slots)
-
-
-def _blocks(data: bytes, about: int) -> Iterator[memoryview]:
-    start, step = 0, len(data) // max(round(len(data) / about), 1)
-    while start < len(data):
-        end = data.find(b"\n", start + step) + 1 or len(data)
-        yield memoryview(data)[start:end]
-        start = end
-
-
 class Segment:
     """Safe to share between threads. Anything may raise `Damaged`. A row is a document's number in the segment."""
 
@@ -101,15 +55,19 @@ class Segment:
         self.path = self._pieces.path
         self.size = self._pieces.offsets[info.blocks]
         self._pages_at = info.blocks + info.slots
-        self._contents_at = self._pages_at + -(-info.documents // _PAGE)
+        self._contents_at = self._pages_at + -(-info.documents // PAGE)
         *self._first_paths, self._last_path = self._pieces.piece(self._contents_at + 1).decode().split("\0")
         self._pages: dict[int, tuple[str, list[str]]] = {}
 
     @cached_property
     def words(self) -> "WordIndex":
-        from mirror.index.word_index import WordIndex
+        from mirror.index.word_index import WordIndex  # numpy is slow to load, and a grep does not need it
+        from mirror.index.word_writer import words_of
 
-        return WordIndex(partial(self._pieces.piece, after=self._contents_at + 3))
+        if self.info.slots:
+            return WordIndex(partial(self._pieces.piece, after=self._contents_at + 3))
+        lines = self._pieces.read(0, self.info.blocks)
+        return words_of([self._text(row, lines, 0) for row in range(self.info.documents)])
 
     @cached_property
     def first_blocks(self) -> "array[int]":
@@ -138,11 +96,11 @@ class Segment:
         if path > self._last_path:
             return self.info.documents
         page = bisect_right(self._first_paths, path) - 1
-        return page * _PAGE + bisect_left(self._page(page)[1], path) if page >= 0 else 0
+        return page * PAGE + bisect_left(self._page(page)[1], path) if page >= 0 else 0
 
     def entry(self, row: int) -> tuple[str, str]:
         """The path and the blob."""
-        page, line = divmod(row, _PAGE)
+        page, line = divmod(row, PAGE)
         blobs, paths = self._page(page)
         return paths[line], blobs[40 * line : 40 * line + 40]
 
@@ -151,8 +109,9 @@ class Segment:
         for blobs, paths in map(self._read_page, range(len(self._first_paths))):
             yield from ((path, blobs[40 * line : 40 * line + 40]) for line, path in enumerate(paths))
 
-    def texts(self, rows: Iterable[int]) -> Iterator[Text]:
-        return map(self._text, rows)
+    def size_of(self, row: int) -> int:
+        first, after = self.first_blocks[row : row + 2]
+        return self._pieces.offsets[after] - self._pieces.offsets[first]
 
     def grep(self, scan: Scan, start: str, end: str, allowed: int = -1) -> Iterator[Text]:
         """The wanted documents that match, from one path up to another, in order.
@@ -193,7 +152,7 @@ class Segment:
             found = query.narrow(found, bitmap)
         return f"{found >> padding:0{blocks}b}" if found else ""
 
-    def _text(self, row: int, at_hand: bytes = b"", base: int = 0) -> Text:
+    def _text(self, row: int, at_hand: bytes, base: int) -> Text:
         first, after = self.first_blocks[row : row + 2]
         start, end = self._pieces.offsets[first] - base, self._pieces.offsets[after] - base
         data = at_hand[start:end] if start >= 0 and end <= len(at_hand) else self._pieces.read(first, after)

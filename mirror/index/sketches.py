@@ -5,13 +5,11 @@ kept. Two sketches agree in about the share of buckets that the documents have o
 """
 
 import re
-from collections.abc import Iterable
-from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mirror.index.arrays import Mask
+from mirror.index.arrays import Integers, Mask
 from mirror.store.document import Header, body_of
 
 Sketches = NDArray[np.uint8]  # a row for each document; zero stands for an empty bucket
@@ -32,18 +30,30 @@ def can_be_a_copy(header: Header, document: bytes) -> bool:
     return header.status == "ok" or 2 * len(_MARKER.sub("", body := body_of(document))) > len(body)
 
 
-def word_hashes(words: Iterable[bytes]) -> NDArray[np.uint32]:
-    return np.fromiter(map(crc32, words), np.uint32)
+class Sketcher:
+    """Makes the sketches of so many documents."""
 
+    def __init__(self, documents: int) -> None:
+        self._lowest = np.full(documents * BUCKETS, _EMPTY)
+        self._words = np.zeros(documents, np.int64)
+        self._last_hashes: NDArray[np.uint32] = np.empty(0, np.uint32)
+        self._last_rows: Integers = np.empty(0, np.int64)
 
-def sketch(hashes: NDArray[np.uint32]) -> bytes:
-    """From the hashes of a text's words, in order."""
-    if len(hashes) < _FEWEST_WORDS:
-        return bytes(BUCKETS)
-    runs = hashes[:-2] * _FIRST + hashes[1:-1] * _SECOND + hashes[2:] * _THIRD
-    lowest = np.full(BUCKETS, _EMPTY)
-    np.minimum.at(lowest, runs >> _BUCKET_SHIFT, runs)
-    return np.where(lowest == _EMPTY, 0, lowest % 255 + 1).astype(np.uint8).tobytes()
+    def add(self, hashes: NDArray[np.uint32], rows: Integers) -> None:
+        """The next words' hashes, and the document of each. A document may go on in the next call."""
+        np.add.at(self._words, rows, 1)
+        hashes, rows = np.concatenate([self._last_hashes, hashes]), np.concatenate([self._last_rows, rows])
+        runs = hashes[:-2] * _FIRST + hashes[1:-1] * _SECOND + hashes[2:] * _THIRD
+        runs[rows[:-2] != rows[2:]] = _EMPTY
+        np.minimum.at(self._lowest, rows[2:] * BUCKETS + (runs >> _BUCKET_SHIFT), runs)
+        self._last_hashes, self._last_rows = hashes[-2:], rows[-2:]
+
+    def sketches(self) -> bytes:
+        """Call it once, after the last words."""
+        lowest = self._lowest.reshape(-1, BUCKETS)
+        filled: Mask = (lowest != _EMPTY) & (self._words >= _FEWEST_WORDS)[:, None]
+        lowest %= 255
+        return np.where(filled, lowest.astype(np.uint8) + 1, 0).tobytes()
 
 
 def are_near(sketches: Sketches, one: Sketches) -> Mask:

@@ -7,14 +7,21 @@ import os
 import shutil
 import threading
 from collections.abc import Callable, Collection, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 from mirror.errors import Busy, Stopped
 from mirror.index.manifest import MANIFEST, Manifest, index_folder, stored_manifest
 from mirror.index.pieces import Damaged
-from mirror.index.segment import MOST_BYTES, MOST_DOCUMENTS, Segment, SegmentInfo, gather, write_segment
-from mirror.index.text import Text, read_texts
+from mirror.index.segment import Segment, SegmentInfo
+from mirror.index.segment_writer import (
+    MOST_BYTES,
+    MOST_DOCUMENTS,
+    Stored,
+    Written,
+    write_segments,
+    write_segments_in_pairs,
+)
 from mirror.index.vectors import keep_only_current_vectors
 from mirror.store import names
 from mirror.store.git.repo import Repo
@@ -31,7 +38,14 @@ class TooMuchText(Exception):
     """The update needs more than `most_bytes`. What it had finished stands."""
 
 
-def update_index(data: DataDir, repo: Repo, stop: threading.Event | None = None, most_bytes: float = math.inf) -> None:
+def update_index(
+    data: DataDir,
+    repo: Repo,
+    stop: threading.Event | None = None,
+    most_bytes: float = math.inf,
+    *,
+    may_fork: bool = False,
+) -> None:
     """Never waits for another writer, who looks at the head again when done.
 
     It raises `Stopped` once `stop` is set, or an erasure waits for it.
@@ -42,11 +56,11 @@ def update_index(data: DataDir, repo: Repo, stop: threading.Event | None = None,
             with data.lock(_LOCK, busy="The search index is being written"):
                 indexed = repo.head()
                 try:
-                    _Update(data, repo, stop, most_bytes).advance_to(indexed)
+                    _Update(data, repo, stop, most_bytes, may_fork).advance_to(indexed)
                 except (Damaged, FileNotFoundError) as error:
                     log.warning("The search index is being built afresh: %s.", error)
                     _remove(index_folder(data))
-                    _Update(data, repo, stop, most_bytes).advance_to(indexed)
+                    _Update(data, repo, stop, most_bytes, may_fork).advance_to(indexed)
         except Busy:
             return
 
@@ -84,7 +98,10 @@ def _remove(folder: Path, but: Collection[str] = ()) -> None:
 
 
 class _Update:
-    def __init__(self, data: DataDir, repo: Repo, stop: threading.Event | None, most_bytes: float) -> None:
+    def __init__(
+        self, data: DataDir, repo: Repo, stop: threading.Event | None, most_bytes: float, may_fork: bool
+    ) -> None:
+        self._write_new = write_segments_in_pairs if may_fork else write_segments
         self._data = data
         self._folder = folder = index_folder(data)
         self._bytes_left = most_bytes
@@ -101,7 +118,8 @@ class _Update:
             self._folder.mkdir(parents=True, exist_ok=True)
             self._sweep()
             live = dict(manifest.segments)
-            for info in self._write(read_texts(self._repo, self._mark_changes(head, live))):
+            new = self._within_limits(self._mark_changes(head, live))
+            for info in self._opened(self._write_new(self._folder, self._repo, new)):
                 live[info] = _all_rows(info)
                 if _is_large(self._segments[info]):
                     # Kept in case this run goes no further: the next finds these rows, and marks them then.
@@ -112,7 +130,7 @@ class _Update:
         self._merge()
         self._sweep()
 
-    def _mark_changes(self, head: str, live: dict[SegmentInfo, int]) -> Iterator[tuple[str, str]]:
+    def _mark_changes(self, head: str, live: dict[SegmentInfo, int]) -> Iterator[Stored]:
         """Marks the rows that have come and gone, and yields the documents that have no row."""
         repo, commit, segments = self._repo, self._manifest.commit, list(self._segments.values())
         for change in repo.diff(commit and repo.commit(commit).tree, repo.commit(head).tree):
@@ -127,26 +145,21 @@ class _Update:
                     live[each.info] |= 1 << row
                     held = True
             if change.new and not held:
-                yield change.path, change.new
+                yield Stored(change.path, change.new, repo.size(change.new))
 
-    def _write(self, texts: Iterator[Text]) -> Iterator[SegmentInfo]:
-        """Git unpacks the next segment's texts while this one is written."""
-        texts = self._within_limits(texts)
-        with ThreadPoolExecutor(1, thread_name_prefix="gather") as ahead:
-            coming = ahead.submit(gather, texts)
-            while gathered := coming.result():
+    def _opened(self, written: Written) -> Iterator[SegmentInfo]:
+        with closing(written):
+            for info in written:
                 self._give_way_to_a_purge()
-                coming = ahead.submit(gather, texts)
-                info = write_segment(self._folder, gathered)
                 self._segments[info] = Segment(self._folder, info)
                 yield info
 
-    def _within_limits(self, texts: Iterator[Text]) -> Iterator[Text]:
-        for text in texts:
+    def _within_limits(self, documents: Iterator[Stored]) -> Iterator[Stored]:
+        for document in documents:
             if self._stop and self._stop.is_set():
                 raise Stopped("The search index was left for the next cycle.")
-            self._spend(len(text.data))
-            yield text
+            self._spend(document.size)
+            yield document
 
     def _spend(self, size: int) -> None:
         self._bytes_left -= size
@@ -161,7 +174,10 @@ class _Update:
             raise Stopped(str(error)) from None
 
     def _merge(self) -> None:
-        """Rewrites segments that are mostly outdated, and small ones once they add up to half the next in size."""
+        """Rewrites segments that are mostly outdated, and small ones once they outweigh the next in size by half.
+
+        So three of a size are merged, and the two halves of one load are not.
+        """
         live = self._manifest.segments
         chosen = {info for info, rows in live.items() if 2 * rows.bit_count() < info.documents}
         small = sorted(
@@ -170,12 +186,13 @@ class _Update:
         )
         smaller = 0
         for count, each in enumerate(small, 1):
-            if each.size <= 2 * smaller:
+            if 3 * each.size <= 2 * smaller:
                 chosen.update(merged.info for merged in small[:count])
             smaller += each.size
         if chosen:
-            texts = heapq.merge(*(self._segments[info].texts(_rows(live.pop(info))) for info in chosen))
-            live.update((info, _all_rows(info)) for info in self._write(texts))
+            documents = heapq.merge(*(_stored(self._segments[info], live.pop(info)) for info in chosen))
+            written = write_segments(self._folder, self._repo, self._within_limits(documents))
+            live.update((info, _all_rows(info)) for info in self._opened(written))
             self._manifest.write(self._folder)
 
     def _sweep(self) -> None:
@@ -194,5 +211,7 @@ def _all_rows(info: SegmentInfo) -> int:
     return (1 << info.documents) - 1
 
 
-def _rows(bits: int) -> Iterator[int]:
-    return (row for row, bit in enumerate(reversed(f"{bits:b}")) if bit == "1")
+def _stored(segment: Segment, rows: int) -> Iterator[Stored]:
+    for row, bit in enumerate(reversed(f"{rows:b}")):
+        if bit == "1":
+            yield Stored(*segment.entry(row), segment.size_of(row))

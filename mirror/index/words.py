@@ -18,7 +18,7 @@ _LONGEST = 64  # characters of a word that count
 _TO_CHUNKS = bytes(byte if byte > 127 or chr(byte).isalnum() or chr(byte) == "-" else 32 for byte in range(256)).lower()
 _PAGE_MARKER = re.compile(r"⟦(?:page|slide) \d+⟧".encode())
 _SOFT_HYPHEN = re.compile("\N{SOFT HYPHEN} *".encode())
-_BREAK_AFTER_HYPHEN = re.compile(rb"-(?<=[a-z\x80-\xff]-) +")
+_BREAK_AFTER_HYPHEN = re.compile(rb"-(?<=[a-z\x80-\xbf]-) +")
 
 _SYMBOL = regex.compile(r"\p{So}")  # or the trade mark sign would become two more letters of its word
 _ACCENT = regex.compile(r"[[\p{Mn}&&[\u0300-\u036f\u0591-\u06ed]]\u0640\p{Default_Ignorable_Code_Point}]", regex.V1)
@@ -39,11 +39,12 @@ class Token(NamedTuple):
     width: int = 1
 
 
-def chunks(text: bytes) -> list[bytes]:
+def spaced(text: bytes) -> bytes:
+    """The chunks, with blanks between them."""
     if not text.isascii():
         text = _PAGE_MARKER.sub(b" ", text).replace("\N{HYPHEN}".encode(), b"-")
     text = text.replace(b"<br>", b" ").translate(_TO_CHUNKS)
-    return _BREAK_AFTER_HYPHEN.sub(b"-", text if text.isascii() else _SOFT_HYPHEN.sub(b"", text)).split()
+    return _BREAK_AFTER_HYPHEN.sub(b"-", text if text.isascii() else _SOFT_HYPHEN.sub(b"", text))
 
 
 def tokens_of(chunk: bytes, position: int = 0) -> list[Token]:
@@ -64,7 +65,7 @@ def tokens_of(chunk: bytes, position: int = 0) -> list[Token]:
 
 def tokenize(text: bytes) -> list[Token]:
     tokens: list[Token] = []
-    for chunk in chunks(text):
+    for chunk in spaced(text).split():
         tokens += tokens_of(chunk, width_of(tokens))
     return tokens
 

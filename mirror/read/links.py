@@ -13,6 +13,7 @@ from mirror.index.text import read_texts
 from mirror.read.candidates import unindexed
 from mirror.read.page import Page
 from mirror.read.view import Document, View
+from mirror.store.document import header_of
 
 _MOST_CHOICES = 8
 
@@ -54,7 +55,8 @@ def _holders(view: View, edition: Edition, keys: list[str]) -> list[Document]:
     found: dict[tuple[int, bool], list[Document]] = {}
     for path, blob, data in read_texts(view.repo, chain(visible, unindexed(view, edition, ""))):
         view.deadline.check()
-        if ranks := [(places[key.casefold()], key not in keys) for key in keys_of(data) if key.casefold() in places]:
+        stored = keys_of(header_of(data))
+        if ranks := [(places[key.casefold()], key not in keys) for key in stored if key.casefold() in places]:
             found.setdefault(min(ranks), []).append(Document(path, blob))
     if not found:
         raise NoSuchAddress(hidden=any(view.hides(path) and not view.document(path) for path, _ in indexed))

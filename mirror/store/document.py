@@ -18,7 +18,7 @@ _LONG_ESCAPE = re.compile(r"\\\\|\\U([0-9a-f]{8})")
 _END = b"\n---\n"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(slots=True, kw_only=True)  # a frozen one takes four times as long to make
 class Header:
     id: str
     scope: str = ""

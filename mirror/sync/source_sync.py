@@ -13,7 +13,7 @@ from mirror.config import Config, SourceConfig
 from mirror.config.rules import Rules
 from mirror.config.schedule import seconds_until_next
 from mirror.errors import MirrorError, StoreError
-from mirror.index import Indexer
+from mirror.index.indexer import Indexer
 from mirror.render import Renderer, Session
 from mirror.retry import Pacer
 from mirror.settings import redact

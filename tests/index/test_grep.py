@@ -5,9 +5,9 @@ import random
 
 import pytest
 
-from mirror.index import purge_index, update_index
 from mirror.index.pieces import Damaged
 from mirror.index.reader import Index
+from mirror.index.update import purge_index, update_index
 from mirror.read.caller import local_caller
 from tests.support.memory import only
 
@@ -64,7 +64,7 @@ def test_a_slow_call_that_meets_a_purged_file_does_not_switch_the_new_index_off(
     update_index(mirror.store.data, mirror.store.repo)
     new = index.current()
     with pytest.raises(Damaged) as damage:
-        list(old.texts([0]))
+        old.entry(0)
     index.discard(damage.value)
     assert index.current() is new
 

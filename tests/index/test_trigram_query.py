@@ -7,14 +7,17 @@ import re2
 
 from mirror.errors import UsageError
 from mirror.index.trigram_query import stays_within_lines, trigram_query
-from mirror.index.trigrams import bitmaps
+from mirror.index.trigrams import Bitmaps
 from mirror.read.locate import compile_re2
 from tests.index.patterns import random_line, random_pattern
 
 
 def passing(lines):
     """For a pattern, the lines that the index would let through if each were a block."""
-    slots = [int.from_bytes(each) for each in bitmaps([memoryview(f"{line}\n".encode()) for line in lines])]
+    bitmaps = Bitmaps()
+    for line in lines:
+        bitmaps.add(f"{line}\n".encode())
+    slots = list(map(int.from_bytes, bitmaps))
     width = len(lines) + -len(lines) % 8
 
     def for_pattern(pattern, ignore_case=False):

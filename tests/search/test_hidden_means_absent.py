@@ -10,7 +10,7 @@ from contextlib import closing, nullcontext
 import numpy as np
 import pytest
 
-from mirror.index import Embedder
+from mirror.index.embedder import Embedder
 from mirror.read.deadline import NO_DEADLINE
 from mirror.read.search.query import Term
 from tests.search.small_model import write_model

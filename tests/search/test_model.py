@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from mirror.errors import UsageError
-from mirror.index import Embedder
+from mirror.index.embedder import Embedder
 from mirror.index.model import Model
 from mirror.index.vectors import Vectors
 from tests.search.small_model import write_model

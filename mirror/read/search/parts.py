@@ -10,7 +10,8 @@ import numpy as np
 from mirror.index.arrays import Mask
 from mirror.index.reader import Edition
 from mirror.index.text import Text, read_texts
-from mirror.index.word_index import WordIndex, word_pieces
+from mirror.index.word_index import WordIndex
+from mirror.index.word_writer import words_of
 from mirror.read.candidates import unindexed
 from mirror.read.deadline import OutOfTime
 from mirror.read.view import View
@@ -42,10 +43,8 @@ class Part:
 
 
 class _Batch:
-    """Indexed by the same code as a segment, which is why the answer is the same."""
-
     def __init__(self, texts: list[Text], view: View) -> None:
-        self.words = WordIndex(list(word_pieces(texts, view.deadline.check)).__getitem__)
+        self.words = words_of(texts, view.deadline.check)
         self._entries = [(text.path, text.blob) for text in texts]
 
     def entry(self, row: int) -> tuple[str, str]:

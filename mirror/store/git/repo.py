@@ -134,15 +134,23 @@ class Repo:
 
     def read(self, object_id: str) -> bytes:
         if (data := self._objects.content(object_id)) is None:
-            raise StoreError(f"{self.path} lacks the object {object_id}. Run `git fsck` there, or restore a backup.")
+            raise self._lack_of(object_id)
         return data
+
+    def size(self, object_id: str) -> int:
+        if (size := self._objects.size(object_id)) is None:
+            raise self._lack_of(object_id)
+        return size
+
+    def _lack_of(self, object_id: str) -> StoreError:
+        return StoreError(f"{self.path} lacks the object {object_id}. Run `git fsck` there, or restore a backup.")
 
     def read_many(self, object_ids: Iterable[str]) -> Iterator[bytes]:
         return map(self.read, object_ids)
 
     def chunks(self, blob: str) -> Iterator[bytes]:
         """A megabyte at a time, so that a large one is never held whole."""
-        if (left := self._objects.size(blob) or 0) <= _CHUNK:
+        if (left := self.size(blob)) <= _CHUNK:
             yield self.read(blob)
             return
         git = self.start("-c", "core.bigFileThreshold=8m", "cat-file", "blob", blob)  # git streams these
