@@ -8,20 +8,25 @@ from collections.abc import Iterable
 from mirror import tables
 
 _LINE_END = re.compile("\r\n|[\n\r\v\f\x85\u2028\u2029]")
-_NOT_PLAIN = re.compile(r'\A(?:NULL|\|)?\Z|\A[\s"]|\s\Z|[\0\n\r\v\f\x85\u2028\u2029]')
+_BREAKS_A_LINE = re.compile("[\0\n\r\v\f\x85\u2028\u2029]")
 _COUNTER = re.compile(r"0|[1-9][0-9]{0,11}")
+
+
+def _is_plain(text: str) -> bool:
+    """Whether it reads back the same with no quotes."""
+    return text not in ("", "NULL", "|") and text[0] != '"' and text == text.strip() and not _BREAKS_A_LINE.search(text)
 
 
 def label(name: str) -> str:
     """A column's name, as it starts a line."""
-    return json.dumps(name) if _NOT_PLAIN.search(name) or ": " in name else name
+    return name if _is_plain(name) and ": " not in name else json.dumps(name)
 
 
 def spelled(value: str | None) -> str:
     """What follows a column's name. Further lines are indented, so that no value can pass for another field."""
     if value is None:
         return "NULL"
-    if not _NOT_PLAIN.search(value):
+    if _is_plain(value):
         return value
     lines = _LINE_END.split(value.replace("\0", "␀"))
     if len(lines) == 1:

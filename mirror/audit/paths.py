@@ -4,7 +4,6 @@ import re
 from urllib.parse import unquote
 
 from mirror import globs
-from mirror.read.requests import parse
 from mirror.store import names
 
 _NAMESAKE_SUFFIX = re.compile(r"~[0-9a-f]{12}")
@@ -12,6 +11,8 @@ _NAMESAKE_SUFFIX = re.compile(r"~[0-9a-f]{12}")
 
 def normal_path(path: str) -> str:
     """As the read tool understands it."""
+    from mirror.read.requests import parse  # the read tool is slow to load, and a sync does without
+
     return parse({"op": "read", "path": path}).path
 
 

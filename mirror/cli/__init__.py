@@ -1,5 +1,6 @@
 """The `mirror` command. Each command's module is imported only when it is needed."""
 
+import gc
 import importlib
 import logging
 import os
@@ -102,4 +103,5 @@ def cli(ctx: click.Context, config: Path, data: Path | None) -> None:
 def main() -> None:
     logging.basicConfig(format="mirror: %(message)s", level=logging.WARNING, stream=sys.stderr)
     os.umask(0o077)
+    gc.set_threshold(20_000)  # the default has the collector walk our imports again and again as they load
     cli(prog_name="mirror")

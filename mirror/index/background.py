@@ -1,5 +1,6 @@
 """Long work on the index runs in a child process. On a thread it would keep the interpreter from a cycle."""
 
+import gc
 import logging
 import os
 import subprocess
@@ -44,6 +45,7 @@ def serve_parent(work: Callable[..., None]) -> None:
         os.read(0, 1)
         os._exit(1)
 
+    gc.set_threshold(20_000)  # the work makes many objects, and hardly any cycles
     threading.Thread(target=end_with_parent, daemon=True).start()
     try:
         with suppress(Stopped):

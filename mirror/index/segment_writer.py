@@ -53,6 +53,7 @@ def write_segments_in_pairs(folder: Path, repo: Repo, documents: Iterable[Stored
     writing: deque[Future[SegmentInfo]] = deque()
     try:
         with ProcessPoolExecutor(2, multiprocessing.get_context("fork"), _end_with_parent) as writers:
+            writers.submit(int)  # forks them now, before this process holds a list of documents for them to inherit
             for some in chain.from_iterable(map(_halves, _runs(documents, 2))):
                 if len(writing) == 2:
                     yield writing.popleft().result()

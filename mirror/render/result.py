@@ -7,7 +7,7 @@ from typing import Literal
 Status = Literal["ok", "partial", "pending", "unreadable"]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Rendered:
     """`pending` means that some pages wait for transcription: the body is committed and the item is tried again."""
 

@@ -1,7 +1,6 @@
 from collections.abc import Callable, Collection
+from functools import partial
 from typing import Any
-
-import numpy
 
 from adapters.sql.dialects.base import LONGEST_HEX, Column, Dialect, Mark, Relation, RunStatement, Tracking
 
@@ -89,9 +88,8 @@ FROM sys.foreign_key_columns WHERE parent_object_id = OBJECT_ID(QUOTENAME(?) + '
 
     def respelling(self, column: Column) -> Callable[[str], str] | None:
         # The server's only exact text of a float has 17 digits and an exponent. This is the shortest that is exact.
-        if column.base_type == "real":
-            return lambda text: _shortest(numpy.float32(text))
-        return (lambda text: _shortest(numpy.float64(text))) if column.base_type == "float" else None
+        precision = {"real": "float32", "float": "float64"}.get(column.base_type)
+        return partial(_shortest, precision) if precision else None
 
     def parameter(self, relation: Relation, column: Column) -> str | None:
         match column.base_type:
@@ -151,7 +149,10 @@ FROM sys.foreign_key_columns WHERE parent_object_id = OBJECT_ID(QUOTENAME(?) + '
         return Mark((eras[0][0] or "") if eras else "", int.from_bytes(lowest_open))
 
 
-def _shortest(number: numpy.floating[Any]) -> str:
+def _shortest(precision: str, text: str) -> str:
+    import numpy  # slow to load, and most tables do without
+
+    number = numpy.dtype(precision).type(text)
     if number and not 1e-9 <= abs(number) < 1e16:
         return numpy.format_float_scientific(number, trim="-")
     return numpy.format_float_positional(number, trim="-")
