@@ -58,10 +58,12 @@ async def searching(scratch: Path, count: int) -> list[bool]:
 
 
 async def cold_start(folder: Path, count: int) -> list[bool]:
-    git = statistics.median(ls_tree_seconds(folder) for _ in range(3))
-    async with running(folder, count, configure(folder)) as server:
-        first, second = await glob_everything(server), await glob_everything(server)
-    case, detail = "first glob after a start / git ls-tree -r", in_ms(first=first, second=second, git=git)
+    starts = []
+    for _ in range(5):
+        async with running(folder, count, configure(folder)) as server:
+            starts.append((await glob_everything(server), await glob_everything(server), ls_tree_seconds(folder)))
+    first, second, git = map(statistics.median, zip(*starts, strict=True))
+    case, detail = "first glob after a start / git ls-tree -r, medians of 5", in_ms(first=first, second=second, git=git)
     met = [report(case, first / git, at_most=2, detail=detail)]
 
     async with running(folder, count, configure(folder, workers=2)) as server:

@@ -136,8 +136,8 @@ async def serving(folder: Path, count: int) -> AsyncIterator[Server]:
 
 
 @asynccontextmanager
-async def running(folder: Path, count: int, port: int) -> AsyncIterator[Server]:
-    with subprocess.Popen(mirror_command(folder, "serve"), stdout=sys.stderr) as process:
+async def running(folder: Path, count: int, port: int, command: list[str] | None = None) -> AsyncIterator[Server]:
+    with subprocess.Popen(command or mirror_command(folder, "serve"), stdout=sys.stderr) as process:
         try:
             for _ in range(600):
                 with socket.socket() as probe:
@@ -231,15 +231,25 @@ def reads_by_caller(server: Server, rng: random.Random) -> list[list[bytes]]:
 
 
 async def reading(server: Server, rng: random.Random) -> bool:
-    reads = reads_by_caller(server, rng)
-    before, checks, answers, rounds = server.records(), 0, 0, 5
-    for _ in range(rounds):
-        checks += await under_load(server, [[HEALTHZ]] * CALLERS, 1)
-        answers += await under_load(server, reads, 1)
-    if (records := server.records() - before) != answers:
-        raise RuntimeError(f"The log has {records} records for {answers} answers.")
+    reads, folder = reads_by_caller(server, rng), server.folder
+    before, checks, answers, bare_answers, rounds = server.records(), 0, 0, 0, 5
+    (bare_config := folder / "bare.yaml").write_text(
+        (folder / "mirror.yaml").read_text().replace(f"127.0.0.1:{server.port}", f"127.0.0.1:{(port := free_port())}")
+    )
+    command = [sys.executable, "-m", "bench.bare_server", str(bare_config)]
+    async with running(folder, server.count, port, command) as bare, bare.connect() as connection:
+        await connection.send(HEALTHZ)
+        for _ in range(rounds):
+            checks += await under_load(server, [[HEALTHZ]] * CALLERS, 1)
+            answers += await under_load(server, reads, 1)
+            bare_answers += await under_load(bare, reads, 1)
+    if (records := server.records() - before) != answers + bare_answers:
+        raise RuntimeError(f"The log has {records} records for {answers + bare_answers} answers.")
     detail = f"{answers / rounds:,.0f} and {checks / rounds:,.0f} a second; one record per answer"
-    return report(f"rate of read / healthz, {CALLERS} callers", answers / checks, at_least=0.2, detail=detail)
+    met = report(f"rate of read / healthz, {CALLERS} callers", answers / checks, at_least=0.2, detail=detail)
+    detail = f"{bare_answers / rounds:,.0f} a second"
+    report("rate of git's read and the record alone / healthz", bare_answers / checks, detail=detail)
+    return met
 
 
 async def beside_a_scan(server: Server, rng: random.Random) -> None:

@@ -4,7 +4,9 @@ import re
 from bisect import bisect_right
 from codecs import iterdecode
 from collections.abc import Callable, Iterable, Iterator
-from itertools import accumulate
+from functools import lru_cache
+from itertools import accumulate, count
+from operator import add
 
 from mirror.addresses import is_address
 from mirror.errors import UsageError
@@ -91,10 +93,10 @@ def _show_lines(view: View, document: Document, source: _Text, request: Read, sp
 
     # A last line that the excerpt cuts short is never shown as whole: the excerpt is longer than a page.
     wanted = text.split("\n")[: min(request.limit, _MOST_LINES, end - first + 1)]
-    numbered = [f"{number:6}\t{line}" for number, line in enumerate(wanted, first)]
+    numbered = list(map(add, map(_margin, count(first)), wanted))
     last = first - 1 + _how_many_fit(numbered, page.room)
     if last < first:
-        shown = page.room - len(prefix := f"{first:6}\t") - 1
+        shown = page.room - len(prefix := _margin(first)) - 1
         page.add(prefix + wanted[0][:shown])
         page.cite(*document, (first, first))
         page.cut(f"line {first} is longer; go on with offset={first} column={skipped + shown + 1}")
@@ -111,6 +113,11 @@ def _show_lines(view: View, document: Document, source: _Text, request: Read, sp
         extent = f"this part ends at line {end}" if span else f"{total} lines in all"
         outline = ", which `outline` divides into sections and pages" if citer.has_landmarks else ""
         page.cut(f"{extent}{outline}; go on with offset={last + 1}")
+
+
+@lru_cache(maxsize=4096)
+def _margin(line: int) -> str:
+    return f"{line:6}\t"
 
 
 def _how_many_fit(lines: list[str], room: int) -> int:

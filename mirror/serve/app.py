@@ -22,6 +22,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
+import mirror.read.search.answer  # noqa: F401 - with numpy, for which the first grep or search would otherwise wait
 from mirror.config import Config
 from mirror.config.server import ServerSettings
 from mirror.errors import MirrorError, SourceError, StoreError
@@ -108,6 +109,8 @@ class App:
             await refusal(scope, receive, send)
         elif scope.get("path") in ("/mcp", "/mcp/"):
             await self._mcp.handle_request(scope, receive, send)
+        elif (scope.get("method"), scope.get("path")) == ("POST", "/v1/call"):  # spared the router's layers
+            await (await self._call(Request(scope, receive)))(scope, receive, send)
         else:
             await self._routes(scope, receive, send)
 

@@ -34,6 +34,7 @@ class Identities:
             # A missing secret or certificate is for the operator to hear of, now, and not for a caller.
             config.directory.open().close()
         self._static = tokens.by_digest(auth.tokens)
+        self._callers = {digest: _static_caller(entry) for digest, entry in self._static.items()}
         self._has_metrics_token = config.server.metrics_token is not None
         self._metrics_token = _metrics_token(config.server)
         if self._metrics_token in self._static:
@@ -43,10 +44,10 @@ class Identities:
         """Raises `BadToken`, or `SourceError` if the token cannot be checked now."""
         token = _bearer(authorization)
         # A hash in the config does not show how short its token is.
-        if len(token) >= tokens.SHORTEST and (entry := self._static.get(tokens.digest(token))):
+        if len(token) >= tokens.SHORTEST and (entry := self._static.get(digest := tokens.digest(token))):
             if entry.expires and entry.expires <= clock.now():
                 raise BadToken("The token has expired.")
-            return _static_caller(entry)
+            return self._callers[digest]
         if (oidc := self.oidc) is None:
             raise BadToken("The token is not valid.")
         return await asyncio.to_thread(oidc.caller, token)

@@ -1,5 +1,6 @@
 """Small files are read side by side, and must not be the worse for their neighbours."""
 
+import os
 import threading
 
 import psutil
@@ -55,3 +56,21 @@ def test_a_stop_keeps_what_was_read_and_leaves_the_rest_for_the_next_sync(mirror
     assert 100 <= len(texts(mirror)) < FILES / 2
     mirror.sync()
     assert texts(mirror) == {f"f/{n}.txt.md": f"words of {n}." for n in range(FILES)}
+
+
+def test_a_folder_that_is_swapped_during_a_batch_gives_no_text_of_the_one_in_its_place(mirror, share, tmp_path):
+    (share / "inner").mkdir()
+    (other := tmp_path / "other").mkdir()
+    for file in list(share.glob("*.txt")):
+        (twin := other / file.name).write_text(file.read_text().replace("words", "WORDS"))
+        os.utime(twin, ns=(0, file.stat().st_mtime_ns))
+        file.rename(share / "inner" / file.name)
+
+    def swap(phase, done, _):
+        if phase == "fetching" and done and not (share / "inner").is_symlink():
+            (share / "inner").rename(tmp_path / "moved")
+            (share / "inner").symlink_to(other)
+
+    mirror.attempt(progress=swap)
+    assert (share / "inner").is_symlink() and 0 < len(texts(mirror)) < FILES
+    assert "WORDS" not in mirror.git("log", "--patch", "main")
