@@ -58,8 +58,8 @@ class Acl:
     def admits(self, principals: AbstractSet[str], now: datetime) -> bool:
         if self.unknown or not self.all_of or not self.none_of.isdisjoint(principals):
             return False
-        held = self.in_force(principals, now)
-        return all(not allowed.isdisjoint(held) for allowed in self.all_of)
+        held = self.in_force(principals, now) if self.until else principals
+        return not any(map(held.isdisjoint, self.all_of))
 
     def within(self, other: "Acl") -> bool:
         """Whether the lists alone prove that everyone whom this admits passes `other` too."""

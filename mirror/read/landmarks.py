@@ -79,7 +79,8 @@ def landmarks(path: str, header: Header, chunks: Iterable[bytes], deadline: Dead
         if match["heading"]:
             if fence or not has_headings:
                 continue
-            kind, here = "heading", here._replace(heading=_CLOSING_HASHES.sub("", _text(match["heading"])))
+            heading = _CLOSING_HASHES.sub("", _text(match["heading"]))
+            kind, here = "heading", Position(here.page, here.unit, heading, here.attachments)
         elif match["paged"] == b"page":
             kind, here = "page", here._replace(page=int(match["number"]))
         elif match["paged"]:

@@ -40,7 +40,7 @@ class Memberships:
         self.held = frozenset(held)
 
     def passes(self, acl: Acl, now: datetime) -> bool:
-        return acl.admits(self.held, now) and not any(map(self.doubt, acl.none_of))
+        return acl.admits(self.held, now) and not (acl.none_of and any(map(self.doubt, acl.none_of)))
 
     def doubt(self, denied: str) -> str | None:
         """Why it cannot be told that the caller is outside a denied principal, if it cannot."""

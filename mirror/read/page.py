@@ -47,7 +47,7 @@ class Page:
     def add(self, *lines: str, citations: Sequence[Citation] = ()) -> bool:
         """All of them, or if they do not fit, none. The first citations always fit."""
         size = sum(map(len, lines)) + len(lines)
-        cited = sum(_EACH_CITATION + sum(len(str(value)) for value in each.values()) for each in citations)
+        cited = sum([_EACH_CITATION + sum(map(len, map(str, each.values()))) for each in citations])
         if size > self.room or (citations and self.citations and cited > self._room_for_citations):
             return False
         self.room -= size

@@ -43,6 +43,7 @@ class Header:
 
 
 _KEYS = tuple(field.name for field in fields(Header))
+_KNOWN_KEYS = frozenset(_KEYS)
 _values = attrgetter(*_KEYS)
 
 
@@ -88,7 +89,7 @@ def header_of(document: bytes) -> Header:
             values[key] = tuple(value[1:-1].split(", "))
         elif key == "secrets":
             values[key] = int(value)
-        elif key in _KEYS:
+        elif key in _KNOWN_KEYS:
             values[key] = _unquoted(value) if value.startswith('"') else value
     return Header(**values)
 

@@ -4,6 +4,7 @@ import json
 import zlib
 from collections.abc import Callable
 from datetime import datetime, timedelta
+from functools import lru_cache
 from typing import Any
 
 from mirror import clock
@@ -24,6 +25,7 @@ class LogCheck:
         self._verdict = verdict
         self._trusted = trusted
         self._blanks = Blanks()
+        self._reference = lru_cache(maxsize=4096)(chain.decode_reference)  # answers name the same documents often
         self._held: set[PartId] = set()  # parts that an erasure had to leave for a legal hold
 
     def run(self, given: list[Checkpoint], own: list[Checkpoint], progress: Callable[[int, int], None]) -> None:
@@ -84,7 +86,7 @@ class LogCheck:
             elif chain.part_digest(salt, _content(part)) != digest:
                 complain(f"Record {seq}: part {n} ({kind}) does not match its digest.")
             elif kind == chain.REFERENCE and (seq, n) not in self._held:
-                references.append(chain.decode_reference(data))
+                references.append(self._reference(data))
         for part in unlisted:
             if part.data is not None or not self._had_expired(envelope, part, references):
                 cause = "no erasure lists it, and no pass of retention covers it"

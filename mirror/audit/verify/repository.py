@@ -1,6 +1,7 @@
 """Checks the repository against what the log says of it."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 from mirror.audit.verify.verdict import Verdict
@@ -26,6 +27,7 @@ class RepoCheck:
         self._signed = SignedReplacements()
         self._stubs = Stubs()
         self._reported: set[str] = set()
+        self._blobs_at = lru_cache(maxsize=4096)(self._find_blobs)  # asked only once every erasure is known
 
     def rewritten(self, erasure: Erasure) -> None:
         """Call it for each in order."""
@@ -82,7 +84,7 @@ class RepoCheck:
                     f"Record {seq} served {reference.path} as blob {reference.blob}; its commit does not hold that."
                 )
 
-    def _blobs_at(self, commit: str, path: str) -> set[str]:
+    def _find_blobs(self, commit: str, path: str) -> set[str]:
         try:
             entry = self._snapshots.entry(self._snapshots.root(self._successors.get(commit, commit)), path)
         except StoreError:
