@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import json
+import os
 import random
 import shutil
 import socket
@@ -298,6 +299,7 @@ async def loaded_memory(server: Server, *, at_most: int) -> bool:
 async def measure(folder: Path, count: int) -> bool:
     rng = random.Random(1)
     async with serving(folder / str(count), count) as large, serving(folder / "small", SMALL) as small:
+        os.sync()  # a disk that is still busy would slow every call's record alike, and so flatter the ratios
         met = [*await searching(large, rng), await reading(large, rng)]
         await beside_a_scan(large, rng)
         met += [await growth(large, small, rng, op) for op in ("ls", "read")]

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 
 from mirror.read.deadline import Deadline
-from mirror.read.landmarks import PAGES, Landmark, Position, landmarks
+from mirror.read.landmarks import PAGES, TOP, Landmark, landmarks
 from mirror.read.page import Citation, clipped
 from mirror.store.document import Header
 
@@ -23,17 +23,19 @@ class Citer:
         self._landmarks = landmarks(path, header, chunks, deadline)
         self._next: Landmark | None = next(self._landmarks, None)
         self.has_landmarks = self._next is not None
-        self.position = Position()  # of the line that was last asked about
+        self.position = TOP  # of the line that was last asked about
+        self._section = ""  # its section
 
     def at(self, line: int) -> Citation:
         starts_a_page = False
         while self._next and self._next.line <= line:
             starts_a_page = self._next.line == line and self._next.kind in PAGES
             self.position, self._next = self._next.position, next(self._landmarks, None)
-        page, section, url = self.position.page, self.position.section, self._url
+            self._section = self.position.section
+        page, section, url = self.position.page, self._section, self._url
         if starts_a_page and self._next and self._next.kind == "heading" and self._next.line <= line + _BELOW_A_MARKER:
             section = self._next.position.section  # the page holds nothing of the section before
-        citation = Citation(path=self.path, title=self._title, line=line)
+        citation: Citation = {"path": self.path, "title": self._title, "line": line}
         if page is not None:
             citation["page"] = page
         if section:

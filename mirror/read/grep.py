@@ -81,11 +81,12 @@ def _show_lines(hits: Iterable[Hit], pattern: LinePattern, context: int, page: P
             shown_until, headers = 0, TableHeaders(hit.text.data)
         header_rows = [_shown(number, line, pattern) for number, line in headers.above(hit.start, hit.number)]
         # A first result must fit, or the same page would come back for ever.
-        for reach in (context, *([] if page.lines else [0])):
-            rows = sorted({row for row in (*header_rows, *_around(hit, pattern, reach)) if row[0] > shown_until})
+        for reach in (context,) if page.lines else (context, 0):
+            rows = [row for row in (*header_rows, *_around(hit, pattern, reach)) if row[0] > shown_until]
+            rows = sorted(set(rows)) if header_rows else rows
             gap = bool(context and page.lines and rows and (path != shown_path or rows[0][0] > shown_until + 1))
-            lines = (f"{path}{mark}{number}{mark}{text}" for number, mark, text in rows)
-            if page.add(*(["--"] if gap else []), *lines, citations=citations):
+            lines = [f"{path}{mark}{number}{mark}{text}" for number, mark, text in rows]
+            if page.add(*(["--", *lines] if gap else lines), citations=citations):
                 break
         else:
             page.overflow()

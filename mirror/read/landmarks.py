@@ -15,16 +15,17 @@ PAGES = ("page", "slide", "sheet")
 
 _LONGEST_LINE = 1000  # bytes; no more of a line is looked at
 _LANDMARK = re.compile(
-    r"\n(?:(?P<level>#{1,6}) +(?P<heading>\S.{0,900})"
+    r"\n(?=[ #`~\xe2])"  # turns most lines down at once; the last is the first byte of a marker
+    r"(?:(?P<level>#{1,6}) +(?P<heading>\S.{0,900})"
     r"|⟦(?:(?P<paged>page|slide) (?P<number>\d{1,9})|(?P<named>sheet|attachment) (?P<name>.{1,900})|/attachment)⟧(?=\n)"
     r"| {0,3}(?P<fence>`{3,200}|~{3,200})(?P<after_fence>.{0,200}))".encode()
 )
 _NOT_THERE = re.compile(rb"(?:.*, )?not read")  # markers that name a sheet or file and open none
 _CLOSING_HASHES = re.compile(r" +#+\Z")
-_HASH_IS_A_COMMENT = re.compile(
-    r"\.(?:ya?ml|toml|ini|cfg|conf|properties|log|sql|sh|bash|zsh|ps1|psm1|py|rb|pl|php|r|tf|hcl|cmake|mk|graphql)\Z",
-    re.IGNORECASE,
-)
+_HASH_IS_A_COMMENT = {
+    *("yaml", "yml", "toml", "ini", "cfg", "conf", "properties", "log", "sql", "tf", "hcl", "cmake", "mk", "graphql"),
+    *("sh", "bash", "zsh", "ps1", "psm1", "py", "rb", "pl", "php", "r"),
+}
 
 
 class Position(NamedTuple):
@@ -38,6 +39,9 @@ class Position(NamedTuple):
     @property
     def section(self) -> str:
         return clipped(" > ".join(filter(None, [*self.attachments, self.heading])))
+
+
+TOP = Position()
 
 
 class Landmark(NamedTuple):
@@ -66,8 +70,9 @@ class Landmark(NamedTuple):
 def landmarks(path: str, header: Header, chunks: Iterable[bytes], deadline: Deadline) -> Iterator[Landmark]:
     """In order. It holds one chunk of the document at a time."""
     is_text = (header.renderer or "").startswith("text/")
-    has_headings = not (is_text and _HASH_IS_A_COMMENT.search(path.removesuffix(names.DOCUMENT)))
-    here, outer, fence = Position(), list[Position](), b""
+    has_headings = not (is_text and path.removesuffix(names.DOCUMENT).rpartition(".")[2].lower() in _HASH_IS_A_COMMENT)
+    here, fence = TOP, b""
+    outer: list[Position] = []
     for line, match in _matches(chunks, deadline):
         kind: Kind
         if mark := match["fence"]:
@@ -99,18 +104,17 @@ def landmarks(path: str, header: Header, chunks: Iterable[bytes], deadline: Dead
 
 
 def _matches(chunks: Iterable[bytes], deadline: Deadline) -> Iterator[tuple[int, re.Match[bytes]]]:
-    line, unfinished = 1, b""
+    line, data, counted, end = 1, b"", 0, 0
     for chunk in chunks:
         deadline.check()
-        data = unfinished + chunk
+        line += data.count(b"\n", counted, end)
+        data = data[end : end + _LONGEST_LINE] + chunk  # after the last chunk's unfinished line
         counted, end = 0, max(data.rfind(b"\n"), 0)
         for match in _LANDMARK.finditer(data, 0, end + 1):
             deadline.check()
             line += data.count(b"\n", counted, match.start() + 1)
             counted = match.start() + 1
             yield line, match
-        line += data.count(b"\n", counted, end)
-        unfinished = data[end : end + _LONGEST_LINE]
 
 
 def _text(name: bytes) -> str:

@@ -2,6 +2,7 @@
 
 import math
 import pickle
+import re
 import subprocess
 import sys
 
@@ -12,6 +13,7 @@ from mirror.read.locate import compile_re2
 # steps take about a tenth of a second.
 _STEPS = 10**7
 _SMALLEST_WINDOW = 4096
+_PLAIN_TEXT = re.compile(r"[\w ,:;/@#%&=-]{1,64}")
 _MATCH_ALONE = """
 import pickle, sys
 pattern, *where = pickle.load(sys.stdin.buffer)
@@ -23,14 +25,17 @@ class LinePattern:
     def __init__(self, expression: str, deadline: Deadline, *, ignore_case: bool = False) -> None:
         self.expression = expression
         self._compiled = compile_re2(f"(?m){expression}", "pattern", ignore_case=ignore_case)
+        self._text = expression.encode() if _PLAIN_TEXT.fullmatch(expression) and not ignore_case else None
         self._deadline = deadline
         self._window = max(_STEPS // self._compiled.programsize, _SMALLEST_WINDOW)
         self._most_at_once = 4 * self._window if deadline.seconds_left() < math.inf else math.inf
 
     def find(self, lines: bytes, start: int = 0) -> int | None:
         """Where the first match begins. `start` is that of a line."""
+        self._deadline.check()
+        if self._text and len(lines) - start <= self._window:  # RE2's wrapper takes longer than such a search
+            return at if (at := lines.find(self._text, start)) >= 0 else None
         while True:
-            self._deadline.check()
             end = lines.find(b"\n", start + self._window) + 1 or len(lines)
             if end - start > self._most_at_once:
                 end = lines.rfind(b"\n", start, end - 1) + 1 or end  # the long line gets a turn of its own
@@ -41,6 +46,7 @@ class LinePattern:
             if found is not None or end >= len(lines):
                 return found
             start = end
+            self._deadline.check()
 
     def _find_in_a_child(self, lines: bytes, start: int, end: int) -> int | None:
         """A match may span all of a line, so a huge one cannot be divided. A process can be killed."""
