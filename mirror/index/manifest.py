@@ -13,7 +13,7 @@ from mirror.store.layout import DataDir, write_atomically
 
 MANIFEST = "manifest"
 
-_FORMAT = 3  # an index of any other is rebuilt; raise it when words or passages change too
+_FORMAT = 4  # an index of any other is rebuilt; raise it when words or passages change too
 
 
 def index_folder(data: DataDir) -> Path:

@@ -35,6 +35,11 @@ class SegmentInfo(NamedTuple):
     blocks: int
     slots: int
 
+    @property
+    def has_words(self) -> bool:
+        """Only a segment that is too small for trigrams lacks them."""
+        return self.slots > 0
+
 
 class Scan(Protocol):
     """What grep looks for."""
@@ -64,7 +69,7 @@ class Segment:
         from mirror.index.word_index import WordIndex  # numpy is slow to load, and a grep does not need it
         from mirror.index.word_writer import words_of
 
-        if self.info.slots:
+        if self.info.has_words:
             return WordIndex(partial(self._pieces.piece, after=self._contents_at + 3))
         lines = self._pieces.read(0, self.info.blocks)
         return words_of([self._text(row, lines, 0) for row in range(self.info.documents)])

@@ -1,20 +1,15 @@
 """Writes documents from git into new segments, which `segment` describes."""
 
-import multiprocessing
-import os
-import threading
 from array import array
 from bisect import bisect_left
-from collections import deque
 from collections.abc import Generator, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 from contextlib import closing
 from itertools import accumulate, chain
 from pathlib import Path
 from typing import NamedTuple
 
-from mirror.errors import StoreError
 from mirror.index.addresses import numbers_of
+from mirror.index.forks import map_in_forks
 from mirror.index.pieces import write_pieces
 from mirror.index.segment import PAGE, SegmentInfo
 from mirror.index.text import Text
@@ -47,20 +42,14 @@ def write_segments(folder: Path, repo: Repo, documents: Iterable[Stored]) -> Wri
 
 
 def write_segments_in_pairs(folder: Path, repo: Repo, documents: Iterable[Stored]) -> Written:
-    """As `write_segments`, on two cores. It forks, which only a process that does nothing else may do."""
+    """As `write_segments`, on two cores. It forks, so no other thread of this process may be at work."""
     import mirror.index.word_writer  # noqa: F401 - here once, and not in each process
 
-    writing: deque[Future[SegmentInfo]] = deque()
-    try:
-        with ProcessPoolExecutor(2, multiprocessing.get_context("fork"), _end_with_parent) as writers:
-            writers.submit(int)  # forks them now, before this process holds a list of documents for them to inherit
-            for some in chain.from_iterable(map(_halves, _runs(documents, 2))):
-                if len(writing) == 2:
-                    yield writing.popleft().result()
-                writing.append(writers.submit(_write_from_path, folder, repo.path, some))
-            yield from (each.result() for each in writing)
-    except BrokenExecutor:
-        raise StoreError("a process that wrote it was killed, perhaps for lack of memory") from None
+    def write(some: list[Stored]) -> SegmentInfo:
+        with closing(Repo(repo.path)) as own:
+            return _write(folder, own, some)
+
+    return map_in_forks(write, chain.from_iterable(map(_halves, _runs(documents, 2))), processes=2)
 
 
 def _runs(documents: Iterable[Stored], segments: int) -> Iterator[list[Stored]]:
@@ -80,23 +69,6 @@ def _halves(run: list[Stored]) -> Iterator[list[Stored]]:
     sizes = list(accumulate(document.size for document in run))
     middle = bisect_left(sizes, sizes[-1] / 2) + 1 if sizes[-1] >= _WORTH_TWO_CORES else len(run)
     return filter(None, (run[:middle], run[middle:]))
-
-
-def _end_with_parent() -> None:
-    """Or a writer whose parent was killed would wait for work for ever, and keep the index locked."""
-
-    def wait() -> None:
-        parent = multiprocessing.parent_process()
-        assert parent is not None
-        parent.join()
-        os._exit(1)
-
-    threading.Thread(target=wait, daemon=True).start()
-
-
-def _write_from_path(folder: Path, repository: Path, documents: list[Stored]) -> SegmentInfo:
-    with closing(Repo(repository)) as repo:
-        return _write(folder, repo, documents)
 
 
 def _write(folder: Path, repo: Repo, documents: list[Stored]) -> SegmentInfo:

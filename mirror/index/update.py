@@ -155,6 +155,7 @@ class _Update:
                 yield info
 
     def _within_limits(self, documents: Iterator[Stored]) -> Iterator[Stored]:
+        """A segment that has been begun is finished. That is soon on a thread, and a child process is killed."""
         for document in documents:
             if self._stop and self._stop.is_set():
                 raise Stopped("The search index was left for the next cycle.")

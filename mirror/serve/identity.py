@@ -4,7 +4,9 @@ import asyncio
 import logging
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
+from typing import NamedTuple, Self
 
 from pydantic import ValidationError
 
@@ -20,6 +22,23 @@ from mirror.serve.oidc import BadToken, Oidc
 log = logging.getLogger(__name__)
 
 
+class _Holder(NamedTuple):
+    """Of a static token."""
+
+    caller: Caller
+    expires: datetime | None
+
+    @classmethod
+    def of(cls, entry: StaticToken) -> Self:
+        principals = person(entry.user, entry.groups, entry.emails, member=not entry.guest)
+        caller = Caller(entry.user, entry.label or "static token", "token", principals, all_groups_known=True)
+        return cls(caller, entry.expires)
+
+    @property
+    def grant(self) -> object:
+        return self.caller.user, self.caller.principals, self.expires
+
+
 class Identities:
     """Safe to share between threads."""
 
@@ -33,8 +52,7 @@ class Identities:
         if self.oidc and config.directory:
             # A missing secret or certificate is for the operator to hear of, now, and not for a caller.
             config.directory.open().close()
-        self._static = tokens.by_digest(auth.tokens)
-        self._callers = {digest: _static_caller(entry) for digest, entry in self._static.items()}
+        self._static = {digest: _Holder.of(entry) for digest, entry in tokens.by_digest(auth.tokens).items()}
         self._has_metrics_token = config.server.metrics_token is not None
         self._metrics_token = _metrics_token(config.server)
         if self._metrics_token in self._static:
@@ -44,10 +62,10 @@ class Identities:
         """Raises `BadToken`, or `SourceError` if the token cannot be checked now."""
         token = _bearer(authorization)
         # A hash in the config does not show how short its token is.
-        if len(token) >= tokens.SHORTEST and (entry := self._static.get(digest := tokens.digest(token))):
-            if entry.expires and entry.expires <= clock.now():
+        if len(token) >= tokens.SHORTEST and (holder := self._static.get(tokens.digest(token))):
+            if holder.expires and holder.expires <= clock.now():
                 raise BadToken("The token has expired.")
-            return self._callers[digest]
+            return holder.caller
         if (oidc := self.oidc) is None:
             raise BadToken("The token is not valid.")
         return await asyncio.to_thread(oidc.caller, token)
@@ -72,9 +90,9 @@ class Identities:
             with suppress(ValidationError, UsageError):  # an entry that cannot be read grants nothing
                 entry = StaticToken.model_validate(written, context=context)
                 old = self._static.get(digest := tokens.digest_of(entry))
-                if old and _grant(old) == _grant(entry):
+                if old and old.grant == _Holder.of(entry).grant:
                     kept[digest] = old
-        if dropped := sorted({entry.user for digest, entry in self._static.items() if digest not in kept}):
+        if dropped := sorted({each.caller.user for digest, each in self._static.items() if digest not in kept}):
             log.warning("Tokens that the config no longer holds as they were have stopped: %s", ", ".join(dropped))
         self._static = kept
 
@@ -97,15 +115,6 @@ def _bearer(authorization: str) -> str:
     if scheme.lower() != "bearer" or not token.strip():
         raise BadToken("Send a token in the header Authorization: Bearer TOKEN.")
     return token.strip()
-
-
-def _static_caller(entry: StaticToken) -> Caller:
-    principals = person(entry.user, entry.groups, entry.emails, member=not entry.guest)
-    return Caller(entry.user, entry.label or "static token", "token", principals, all_groups_known=True)
-
-
-def _grant(entry: StaticToken) -> object:
-    return entry.user, _static_caller(entry).principals, entry.expires
 
 
 def _metrics_token(server: ServerSettings) -> bytes | None:

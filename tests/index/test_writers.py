@@ -1,5 +1,6 @@
 """A large load is indexed by two processes at once."""
 
+import shutil
 import subprocess
 import sys
 
@@ -56,7 +57,26 @@ def test_the_writers_end_when_the_process_that_started_them_is_killed(stuck_upda
 
 
 def test_a_writer_that_is_killed_ends_the_update_with_the_likely_cause(stuck_update):
-    writers = stuck_update.children()
+    writers = sorted(stuck_update.children(), key=lambda each: each.pid)
     writers[0].kill()
-    eventually(lambda: all(map(has_ended, writers)))
     assert b"perhaps for lack of memory" in stuck_update.communicate(b"\n")[1]
+    assert all(map(has_ended, writers))
+
+
+def test_a_writers_error_is_told_in_its_own_words(stuck_update, mirror):
+    for pack in (mirror.data / "repo.git" / "objects" / "pack").iterdir():
+        pack.unlink()
+    assert b"lacks the object" in stuck_update.communicate(b"\n")[1].splitlines()[-1]
+
+
+def test_a_load_is_indexed_where_shared_memory_is_read_only(store, mirror):
+    confined = ["unshare", "-rm", "sh", "-c", 'mount -t tmpfs -o ro none /dev/shm && exec "$@"', "-"]
+    if not shutil.which("unshare") or subprocess.run([*confined, "true"]).returncode:
+        pytest.skip("This machine allows no mount namespace.")
+    store.put("d", "needle")
+    mirror.sync()
+    shutil.rmtree(mirror.data / "cache" / "index")
+    update = "from mirror.index.large_update import main; main()"
+    with subprocess.Popen([*confined, sys.executable, "-c", update, mirror.data], stdin=subprocess.PIPE) as child:
+        assert child.wait() == 0
+    assert Index(mirror.store.data, mirror.store.repo).current().commit == mirror.head()
