@@ -47,7 +47,8 @@ def _obey(service: Connection, serving: InProcess, start: Start) -> None:
 
 
 if __name__ == "__main__":
-    gc.freeze()  # as in the service's own process
+    # The collector is set as in the service's own process.
+    gc.freeze()
     gc.set_threshold(20_000)
     log_as_json()
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # the service passes a reload on

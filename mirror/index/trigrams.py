@@ -50,10 +50,12 @@ class Bitmaps:
 
     def __iter__(self) -> Iterator[bytes]:
         """One for each slot, with the first block in the highest bit. No block can be added after this."""
+        if not self._slots:
+            return
+        import numpy as np
+
         if self._waiting:
             self._take_waiting()
+        table = np.frombuffer(self._table, np.uint8).reshape(-1, self._slots)
         for first in range(0, self._slots, 64):
-            import numpy as np
-
-            table = np.frombuffer(self._table, np.uint8).reshape(-1, self._slots)
             yield from (bitmap.tobytes() for bitmap in table[:, first : first + 64].copy().T)
