@@ -18,7 +18,7 @@ from mirror.store.document import header_of
 from mirror.store.git.repo import Repo
 
 MOST_BYTES = 2**26
-MOST_DOCUMENTS = 2**17
+MOST_DOCUMENTS = 2**16  # which bounds a writer's memory where documents are as small as rows
 
 _FEWEST_SLOTS = 1024
 _FEW_BYTES = 2**17  # a segment this small gets neither trigrams nor words
