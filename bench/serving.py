@@ -233,7 +233,7 @@ def reads_by_caller(server: Server, rng: random.Random) -> list[list[bytes]]:
 
 async def reading(server: Server, rng: random.Random) -> bool:
     reads, folder = reads_by_caller(server, rng), server.folder
-    before, checks, answers, bare_answers, rounds = server.records(), 0, 0, 0, 5
+    checks, answers, records, bare_answers, rounds = 0, 0, 0, 0, 5
     (bare_config := folder / "bare.yaml").write_text(
         (folder / "mirror.yaml").read_text().replace(f"127.0.0.1:{server.port}", f"127.0.0.1:{(port := free_port())}")
     )
@@ -242,10 +242,12 @@ async def reading(server: Server, rng: random.Random) -> bool:
         await connection.send(HEALTHZ)
         for _ in range(rounds):
             checks += await under_load(server, [[HEALTHZ]] * CALLERS, 1)
+            before = server.records()
             answers += await under_load(server, reads, 1)
+            records += server.records() - before
             bare_answers += await under_load(bare, reads, 1)
-    if (records := server.records() - before) != answers + bare_answers:
-        raise RuntimeError(f"The log has {records} records for {answers + bare_answers} answers.")
+    if records != answers:
+        raise RuntimeError(f"The log has {records} records for {answers} answers.")
     detail = f"{answers / rounds:,.0f} and {checks / rounds:,.0f} a second; one record per answer"
     met = report(f"rate of read / healthz, {CALLERS} callers", answers / checks, at_least=0.2, detail=detail)
     detail = f"{bare_answers / rounds:,.0f} a second"

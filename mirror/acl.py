@@ -52,13 +52,14 @@ class Acl:
 
     def in_force(self, principals: AbstractSet[str], now: datetime) -> AbstractSet[str]:
         """The caller's principals, less those whose grant here has ended."""
-        ended = {principal for principal, end in self.until if end <= now}
-        return principals - ended if ended else principals
+        if not self.until:
+            return principals
+        return principals - {principal for principal, end in self.until if end <= now}
 
     def admits(self, principals: AbstractSet[str], now: datetime) -> bool:
         if self.unknown or not self.all_of or not self.none_of.isdisjoint(principals):
             return False
-        held = self.in_force(principals, now) if self.until else principals
+        held = self.in_force(principals, now)
         return not any(map(held.isdisjoint, self.all_of))
 
     def within(self, other: "Acl") -> bool:

@@ -1,12 +1,9 @@
 """Paths as people give them."""
 
-import re
 from urllib.parse import unquote
 
 from mirror import globs
 from mirror.store import names
-
-_NAMESAKE_SUFFIX = re.compile(r"~[0-9a-f]{12}")
 
 
 def normal_path(path: str) -> str:
@@ -24,4 +21,4 @@ def is_at(path: str, wanted: str) -> bool:
 def spellings(path: str) -> set[str]:
     """As the mirror or the source writes it, without case, and without the `.md` that the mirror adds."""
     stem = path.removesuffix(names.DOCUMENT)
-    return {globs.loose(each) for each in (stem, unquote(stem), unquote(_NAMESAKE_SUFFIX.sub("", stem)))}
+    return {globs.loose(each) for each in (stem, unquote(stem), unquote(names.SUFFIX.sub("", stem)))}

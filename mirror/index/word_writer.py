@@ -3,7 +3,6 @@
 Python only cuts each document into passages. Their words are then handled by numpy, many documents at a time.
 """
 
-import re
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -26,8 +25,6 @@ _BYTES_AT_ONCE = 2**18  # so that the temporary arrays stay in the processor's c
 _KEYS_AT_ONCE = 2**16
 _WORDS_AT_ONCE = 4096  # between checks of the deadline
 _NO_SKETCH = -1
-# Whether a name has this suffix can depend on a hidden document, so it must not count in a rank.
-_DUPLICATE_SUFFIX = re.compile(r"~[0-9a-f]{12}")
 
 
 class WordWriter:
@@ -114,7 +111,8 @@ def words_of(texts: list[Text], check: Callable[[], None] = lambda: None) -> Wor
 
 def _label(path: str, own_titles: list[str]) -> bytes:
     """The source's id is left out, since it would match all of the source's documents."""
-    _, *folders, name = map(unquote, _DUPLICATE_SUFFIX.sub("", path).removesuffix(names.DOCUMENT).split("/"))
+    # Whether a name has a suffix can depend on a hidden document, so it must not count in a rank.
+    _, *folders, name = map(unquote, names.SUFFIX.sub("", path).removesuffix(names.DOCUMENT).split("/"))
     return GAP.join(map(str.encode, [*folders, *dict.fromkeys([name, *own_titles]), ""]))
 
 

@@ -32,21 +32,20 @@ class LinePattern:
 
     def find(self, lines: bytes, start: int = 0) -> int | None:
         """Where the first match begins. `start` is that of a line."""
-        self._deadline.check()
-        if self._text and len(lines) - start <= self._window:  # RE2's wrapper takes longer than such a search
-            return at if (at := lines.find(self._text, start)) >= 0 else None
         while True:
+            self._deadline.check()
             end = lines.find(b"\n", start + self._window) + 1 or len(lines)
             if end - start > self._most_at_once:
                 end = lines.rfind(b"\n", start, end - 1) + 1 or end  # the long line gets a turn of its own
             if end - start > self._most_at_once:
                 found = self._find_in_a_child(lines, start, end)
+            elif self._text:  # RE2's wrapper takes longer than such a search
+                found = at if (at := lines.find(self._text, start, end)) >= 0 else None
             else:
                 found = match.start() if (match := self._compiled.search(lines, start, end)) else None
             if found is not None or end >= len(lines):
                 return found
             start = end
-            self._deadline.check()
 
     def _find_in_a_child(self, lines: bytes, start: int, end: int) -> int | None:
         """A match may span all of a line, so a huge one cannot be divided. A process can be killed."""

@@ -109,8 +109,6 @@ class App:
             await refusal(scope, receive, send)
         elif scope.get("path") in ("/mcp", "/mcp/"):
             await self._mcp.handle_request(scope, receive, send)
-        elif (scope.get("method"), scope.get("path")) == ("POST", "/v1/call"):  # spared the router's layers
-            await (await self._call(Request(scope, receive)))(scope, receive, send)
         else:
             await self._routes(scope, receive, send)
 

@@ -19,6 +19,7 @@ MISLEADING = (
 
 _LONGEST = 255 - len(DOCUMENT + TAG)
 _SUFFIX_DIGITS = 12
+SUFFIX = re.compile(rf"~[0-9a-f]{{{_SUFFIX_DIGITS}}}")  # what `distinct` adds
 _UNSAFE = re.compile(
     r'[<>:"/\\|?*\x00-\x1f\x7f-\x9f\u2028\u2029]'
     rf"|{MISLEADING}"
